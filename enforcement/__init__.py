@@ -1,0 +1,1 @@
+"""Enforcement points: they act on decisions and hold no rules."""

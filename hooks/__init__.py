@@ -1,0 +1,1 @@
+"""One adapter per agent host, the installer, the relay and the shim."""
