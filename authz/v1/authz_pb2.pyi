@@ -1,0 +1,266 @@
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Verdict(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    VERDICT_UNSPECIFIED: _ClassVar[Verdict]
+    VERDICT_ALLOW: _ClassVar[Verdict]
+    VERDICT_MODIFY: _ClassVar[Verdict]
+    VERDICT_ASK: _ClassVar[Verdict]
+    VERDICT_DENY: _ClassVar[Verdict]
+
+class Outcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    OUTCOME_UNSPECIFIED: _ClassVar[Outcome]
+    OUTCOME_RAN: _ClassVar[Outcome]
+    OUTCOME_FAILED: _ClassVar[Outcome]
+VERDICT_UNSPECIFIED: Verdict
+VERDICT_ALLOW: Verdict
+VERDICT_MODIFY: Verdict
+VERDICT_ASK: Verdict
+VERDICT_DENY: Verdict
+OUTCOME_UNSPECIFIED: Outcome
+OUTCOME_RAN: Outcome
+OUTCOME_FAILED: Outcome
+
+class Session(_message.Message):
+    __slots__ = ("host", "workspace", "id", "subagent_id", "subagent_kind", "temp_dir", "started_in", "profile", "settings_paths")
+    HOST_FIELD_NUMBER: _ClassVar[int]
+    WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    SUBAGENT_ID_FIELD_NUMBER: _ClassVar[int]
+    SUBAGENT_KIND_FIELD_NUMBER: _ClassVar[int]
+    TEMP_DIR_FIELD_NUMBER: _ClassVar[int]
+    STARTED_IN_FIELD_NUMBER: _ClassVar[int]
+    PROFILE_FIELD_NUMBER: _ClassVar[int]
+    SETTINGS_PATHS_FIELD_NUMBER: _ClassVar[int]
+    host: str
+    workspace: str
+    id: str
+    subagent_id: str
+    subagent_kind: str
+    temp_dir: str
+    started_in: str
+    profile: str
+    settings_paths: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, host: _Optional[str] = ..., workspace: _Optional[str] = ..., id: _Optional[str] = ..., subagent_id: _Optional[str] = ..., subagent_kind: _Optional[str] = ..., temp_dir: _Optional[str] = ..., started_in: _Optional[str] = ..., profile: _Optional[str] = ..., settings_paths: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Call(_message.Message):
+    __slots__ = ("token", "operations", "tool", "id", "turn", "cwd", "permission_mode")
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    OPERATIONS_FIELD_NUMBER: _ClassVar[int]
+    TOOL_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    TURN_FIELD_NUMBER: _ClassVar[int]
+    CWD_FIELD_NUMBER: _ClassVar[int]
+    PERMISSION_MODE_FIELD_NUMBER: _ClassVar[int]
+    token: str
+    operations: _containers.RepeatedCompositeFieldContainer[Operation]
+    tool: str
+    id: str
+    turn: str
+    cwd: str
+    permission_mode: str
+    def __init__(self, token: _Optional[str] = ..., operations: _Optional[_Iterable[_Union[Operation, _Mapping]]] = ..., tool: _Optional[str] = ..., id: _Optional[str] = ..., turn: _Optional[str] = ..., cwd: _Optional[str] = ..., permission_mode: _Optional[str] = ...) -> None: ...
+
+class Operation(_message.Message):
+    __slots__ = ("read", "write", "delete", "exec", "network", "dispatch", "use", "search", "patch", "code")
+    READ_FIELD_NUMBER: _ClassVar[int]
+    WRITE_FIELD_NUMBER: _ClassVar[int]
+    DELETE_FIELD_NUMBER: _ClassVar[int]
+    EXEC_FIELD_NUMBER: _ClassVar[int]
+    NETWORK_FIELD_NUMBER: _ClassVar[int]
+    DISPATCH_FIELD_NUMBER: _ClassVar[int]
+    USE_FIELD_NUMBER: _ClassVar[int]
+    SEARCH_FIELD_NUMBER: _ClassVar[int]
+    PATCH_FIELD_NUMBER: _ClassVar[int]
+    CODE_FIELD_NUMBER: _ClassVar[int]
+    read: str
+    write: str
+    delete: str
+    exec: str
+    network: str
+    dispatch: str
+    use: ToolUse
+    search: Search
+    patch: str
+    code: Code
+    def __init__(self, read: _Optional[str] = ..., write: _Optional[str] = ..., delete: _Optional[str] = ..., exec: _Optional[str] = ..., network: _Optional[str] = ..., dispatch: _Optional[str] = ..., use: _Optional[_Union[ToolUse, _Mapping]] = ..., search: _Optional[_Union[Search, _Mapping]] = ..., patch: _Optional[str] = ..., code: _Optional[_Union[Code, _Mapping]] = ...) -> None: ...
+
+class ToolUse(_message.Message):
+    __slots__ = ("name", "server", "unknown", "arguments")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SERVER_FIELD_NUMBER: _ClassVar[int]
+    UNKNOWN_FIELD_NUMBER: _ClassVar[int]
+    ARGUMENTS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    server: str
+    unknown: bool
+    arguments: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., server: _Optional[str] = ..., unknown: _Optional[bool] = ..., arguments: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Search(_message.Message):
+    __slots__ = ("path", "globs")
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    GLOBS_FIELD_NUMBER: _ClassVar[int]
+    path: str
+    globs: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, path: _Optional[str] = ..., globs: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Code(_message.Message):
+    __slots__ = ("language", "source")
+    LANGUAGE_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    language: str
+    source: str
+    def __init__(self, language: _Optional[str] = ..., source: _Optional[str] = ...) -> None: ...
+
+class Decision(_message.Message):
+    __slots__ = ("id", "verdict", "message", "rules", "policy_version", "rewritten", "observed")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    VERDICT_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    RULES_FIELD_NUMBER: _ClassVar[int]
+    POLICY_VERSION_FIELD_NUMBER: _ClassVar[int]
+    REWRITTEN_FIELD_NUMBER: _ClassVar[int]
+    OBSERVED_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    verdict: Verdict
+    message: str
+    rules: _containers.RepeatedCompositeFieldContainer[Rule]
+    policy_version: str
+    rewritten: _containers.RepeatedCompositeFieldContainer[Operation]
+    observed: Verdict
+    def __init__(self, id: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., message: _Optional[str] = ..., rules: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., policy_version: _Optional[str] = ..., rewritten: _Optional[_Iterable[_Union[Operation, _Mapping]]] = ..., observed: _Optional[_Union[Verdict, str]] = ...) -> None: ...
+
+class Rule(_message.Message):
+    __slots__ = ("id", "reason", "layer", "source")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    LAYER_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    reason: str
+    layer: str
+    source: str
+    def __init__(self, id: _Optional[str] = ..., reason: _Optional[str] = ..., layer: _Optional[str] = ..., source: _Optional[str] = ...) -> None: ...
+
+class AccessResult(_message.Message):
+    __slots__ = ("action", "target", "verdict", "rules", "observed")
+    ACTION_FIELD_NUMBER: _ClassVar[int]
+    TARGET_FIELD_NUMBER: _ClassVar[int]
+    VERDICT_FIELD_NUMBER: _ClassVar[int]
+    RULES_FIELD_NUMBER: _ClassVar[int]
+    OBSERVED_FIELD_NUMBER: _ClassVar[int]
+    action: str
+    target: str
+    verdict: Verdict
+    rules: _containers.RepeatedCompositeFieldContainer[Rule]
+    observed: Verdict
+    def __init__(self, action: _Optional[str] = ..., target: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., rules: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., observed: _Optional[_Union[Verdict, str]] = ...) -> None: ...
+
+class CheckRequest(_message.Message):
+    __slots__ = ("call",)
+    CALL_FIELD_NUMBER: _ClassVar[int]
+    call: Call
+    def __init__(self, call: _Optional[_Union[Call, _Mapping]] = ...) -> None: ...
+
+class CheckResponse(_message.Message):
+    __slots__ = ("decision",)
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    decision: Decision
+    def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ...) -> None: ...
+
+class CheckBatchRequest(_message.Message):
+    __slots__ = ("calls",)
+    CALLS_FIELD_NUMBER: _ClassVar[int]
+    calls: _containers.RepeatedCompositeFieldContainer[Call]
+    def __init__(self, calls: _Optional[_Iterable[_Union[Call, _Mapping]]] = ...) -> None: ...
+
+class CheckBatchResponse(_message.Message):
+    __slots__ = ("decisions",)
+    DECISIONS_FIELD_NUMBER: _ClassVar[int]
+    decisions: _containers.RepeatedCompositeFieldContainer[Decision]
+    def __init__(self, decisions: _Optional[_Iterable[_Union[Decision, _Mapping]]] = ...) -> None: ...
+
+class CheckStreamRequest(_message.Message):
+    __slots__ = ("call",)
+    CALL_FIELD_NUMBER: _ClassVar[int]
+    call: Call
+    def __init__(self, call: _Optional[_Union[Call, _Mapping]] = ...) -> None: ...
+
+class CheckStreamResponse(_message.Message):
+    __slots__ = ("decision",)
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    decision: Decision
+    def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ...) -> None: ...
+
+class DryRunRequest(_message.Message):
+    __slots__ = ("call",)
+    CALL_FIELD_NUMBER: _ClassVar[int]
+    call: Call
+    def __init__(self, call: _Optional[_Union[Call, _Mapping]] = ...) -> None: ...
+
+class DryRunResponse(_message.Message):
+    __slots__ = ("decision", "accesses")
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    ACCESSES_FIELD_NUMBER: _ClassVar[int]
+    decision: Decision
+    accesses: _containers.RepeatedCompositeFieldContainer[AccessResult]
+    def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ..., accesses: _Optional[_Iterable[_Union[AccessResult, _Mapping]]] = ...) -> None: ...
+
+class GetCapabilitiesRequest(_message.Message):
+    __slots__ = ("token",)
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    token: str
+    def __init__(self, token: _Optional[str] = ...) -> None: ...
+
+class GetCapabilitiesResponse(_message.Message):
+    __slots__ = ("workspace", "policy_version", "policy_error", "denies", "asks", "observes", "notices")
+    WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    POLICY_VERSION_FIELD_NUMBER: _ClassVar[int]
+    POLICY_ERROR_FIELD_NUMBER: _ClassVar[int]
+    DENIES_FIELD_NUMBER: _ClassVar[int]
+    ASKS_FIELD_NUMBER: _ClassVar[int]
+    OBSERVES_FIELD_NUMBER: _ClassVar[int]
+    NOTICES_FIELD_NUMBER: _ClassVar[int]
+    workspace: str
+    policy_version: str
+    policy_error: str
+    denies: _containers.RepeatedCompositeFieldContainer[Rule]
+    asks: _containers.RepeatedCompositeFieldContainer[Rule]
+    observes: _containers.RepeatedCompositeFieldContainer[Rule]
+    notices: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, workspace: _Optional[str] = ..., policy_version: _Optional[str] = ..., policy_error: _Optional[str] = ..., denies: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., asks: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., observes: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., notices: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class OpenSessionRequest(_message.Message):
+    __slots__ = ("session",)
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    session: Session
+    def __init__(self, session: _Optional[_Union[Session, _Mapping]] = ...) -> None: ...
+
+class OpenSessionResponse(_message.Message):
+    __slots__ = ("token",)
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    token: str
+    def __init__(self, token: _Optional[str] = ...) -> None: ...
+
+class ReportOutcomeRequest(_message.Message):
+    __slots__ = ("token", "call_id", "outcome")
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    CALL_ID_FIELD_NUMBER: _ClassVar[int]
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    token: str
+    call_id: str
+    outcome: Outcome
+    def __init__(self, token: _Optional[str] = ..., call_id: _Optional[str] = ..., outcome: _Optional[_Union[Outcome, str]] = ...) -> None: ...
+
+class ReportOutcomeResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
