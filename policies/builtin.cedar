@@ -4,7 +4,7 @@
 @reason("Cedargate's policy, state and code are changed only by a human.")
 @instead("Describe the change and ask the user to make it.")
 forbid (principal, action in Action::"change", resource)
-when { resource in [Zone::"cedargate-setup", Zone::"cedargate-state", Glob::"(?i).cedargate/**"] };
+when { resource in [Zone::"cedargate-setup", Zone::"cedargate-state"] || resource in Glob::"(?i).cedargate/**" };
 
 @id("builtin-cedargate-state")
 @reason("Cedargate's state holds its keys and every agent's record.")
@@ -56,7 +56,7 @@ when {
     Glob::"(?i)**/{.opencode/{plugin,plugins},.omp/{extensions,hooks}}/**"
   ]
 }
-unless { resource in [Zone::"temp", Glob::"**/{node_modules,site-packages}/**"] }
+unless { resource in Zone::"temp" || resource in Glob::"**/{node_modules,site-packages}/**" }
 unless { action == Action::"delete" && resource in Zone::"workspace" };
 
 @id("builtin-human-commands")

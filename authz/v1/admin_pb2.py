@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63\x65\x64\x61rgate/v1/admin.proto\x12\x0c\x63\x65\x64\x61rgate.v1\"\x12\n\x10GetStatusRequest\"x\n\x11GetStatusResponse\x12\x0b\n\x03pid\x18\x01 \x01(\x05\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x0f\n\x07started\x18\x03 \x01(\t\x12\x11\n\tstate_dir\x18\x04 \x01(\t\x12\x0f\n\x07records\x18\x05 \x01(\x03\x12\x10\n\x08projects\x18\x06 \x03(\t\"\r\n\x0bStopRequest\"\x0e\n\x0cStopResponse\";\n\x14\x41\x63\x63\x65ptProjectRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x10\n\x08withdraw\x18\x02 \x01(\x08\"\x17\n\x15\x41\x63\x63\x65ptProjectResponse\"\xba\x01\n\x0cRecordFilter\x12\x10\n\x08verdicts\x18\x01 \x03(\t\x12\x10\n\x08since_us\x18\x02 \x01(\x03\x12\x10\n\x08until_us\x18\x03 \x01(\x03\x12\x0c\n\x04host\x18\x04 \x01(\t\x12\x0f\n\x07session\x18\x05 \x01(\t\x12\x11\n\tworkspace\x18\x06 \x01(\t\x12\x0e\n\x06\x61\x63tion\x18\x07 \x01(\t\x12\x0c\n\x04rule\x18\x08 \x01(\t\x12\x10\n\x08observed\x18\t \x01(\x08\x12\x12\n\ngovernance\x18\n \x01(\x08\"a\n\x12ListRecordsRequest\x12*\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x1a.cedargate.v1.RecordFilter\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x0c\n\x04page\x18\x03 \x01(\x03\"9\n\x13ListRecordsResponse\x12\x0f\n\x07records\x18\x01 \x03(\t\x12\x11\n\tnext_page\x18\x02 \x01(\x03\"\x1e\n\x10GetRecordRequest\x12\n\n\x02id\x18\x01 \x01(\t\"#\n\x11GetRecordResponse\x12\x0e\n\x06record\x18\x01 \x01(\t\"\x12\n\x10VerifyLogRequest\"k\n\x11VerifyLogResponse\x12\x0f\n\x07\x63hecked\x18\x01 \x01(\x03\x12\r\n\x05total\x18\x02 \x01(\x03\x12\x0c\n\x04\x64one\x18\x03 \x01(\x08\x12\x16\n\x0esigned_through\x18\x04 \x01(\x03\x12\x10\n\x08problems\x18\x05 \x03(\t2\xe7\x03\n\x0c\x41\x64minService\x12L\n\tGetStatus\x12\x1e.cedargate.v1.GetStatusRequest\x1a\x1f.cedargate.v1.GetStatusResponse\x12=\n\x04Stop\x12\x19.cedargate.v1.StopRequest\x1a\x1a.cedargate.v1.StopResponse\x12X\n\rAcceptProject\x12\".cedargate.v1.AcceptProjectRequest\x1a#.cedargate.v1.AcceptProjectResponse\x12R\n\x0bListRecords\x12 .cedargate.v1.ListRecordsRequest\x1a!.cedargate.v1.ListRecordsResponse\x12L\n\tGetRecord\x12\x1e.cedargate.v1.GetRecordRequest\x1a\x1f.cedargate.v1.GetRecordResponse\x12N\n\tVerifyLog\x12\x1e.cedargate.v1.VerifyLogRequest\x1a\x1f.cedargate.v1.VerifyLogResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63\x65\x64\x61rgate/v1/admin.proto\x12\x0c\x63\x65\x64\x61rgate.v1\"\x12\n\x10GetStatusRequest\"\x8e\x01\n\x11GetStatusResponse\x12\x0b\n\x03pid\x18\x01 \x01(\x05\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x0f\n\x07started\x18\x03 \x01(\t\x12\x11\n\tstate_dir\x18\x04 \x01(\t\x12\x0f\n\x07records\x18\x05 \x01(\x03\x12\x10\n\x08projects\x18\x06 \x03(\t\x12\x14\n\x0cinstalled_at\x18\x07 \x01(\t\"\r\n\x0bStopRequest\"\x0e\n\x0cStopResponse\";\n\x14\x41\x63\x63\x65ptProjectRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x10\n\x08withdraw\x18\x02 \x01(\x08\"\x17\n\x15\x41\x63\x63\x65ptProjectResponse\"\xba\x01\n\x0cRecordFilter\x12\x10\n\x08verdicts\x18\x01 \x03(\t\x12\x10\n\x08since_us\x18\x02 \x01(\x03\x12\x10\n\x08until_us\x18\x03 \x01(\x03\x12\x0c\n\x04host\x18\x04 \x01(\t\x12\x0f\n\x07session\x18\x05 \x01(\t\x12\x11\n\tworkspace\x18\x06 \x01(\t\x12\x0e\n\x06\x61\x63tion\x18\x07 \x01(\t\x12\x0c\n\x04rule\x18\x08 \x01(\t\x12\x10\n\x08observed\x18\t \x01(\x08\x12\x12\n\ngovernance\x18\n \x01(\x08\"a\n\x12ListRecordsRequest\x12*\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x1a.cedargate.v1.RecordFilter\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x0c\n\x04page\x18\x03 \x01(\x03\"9\n\x13ListRecordsResponse\x12\x0f\n\x07records\x18\x01 \x03(\t\x12\x11\n\tnext_page\x18\x02 \x01(\x03\"\x1e\n\x10GetRecordRequest\x12\n\n\x02id\x18\x01 \x01(\t\"#\n\x11GetRecordResponse\x12\x0e\n\x06record\x18\x01 \x01(\t\"\x12\n\x10VerifyLogRequest\"k\n\x11VerifyLogResponse\x12\x0f\n\x07\x63hecked\x18\x01 \x01(\x03\x12\r\n\x05total\x18\x02 \x01(\x03\x12\x0c\n\x04\x64one\x18\x03 \x01(\x08\x12\x16\n\x0esigned_through\x18\x04 \x01(\x03\x12\x10\n\x08problems\x18\x05 \x03(\t2\xe7\x03\n\x0c\x41\x64minService\x12L\n\tGetStatus\x12\x1e.cedargate.v1.GetStatusRequest\x1a\x1f.cedargate.v1.GetStatusResponse\x12=\n\x04Stop\x12\x19.cedargate.v1.StopRequest\x1a\x1a.cedargate.v1.StopResponse\x12X\n\rAcceptProject\x12\".cedargate.v1.AcceptProjectRequest\x1a#.cedargate.v1.AcceptProjectResponse\x12R\n\x0bListRecords\x12 .cedargate.v1.ListRecordsRequest\x1a!.cedargate.v1.ListRecordsResponse\x12L\n\tGetRecord\x12\x1e.cedargate.v1.GetRecordRequest\x1a\x1f.cedargate.v1.GetRecordResponse\x12N\n\tVerifyLog\x12\x1e.cedargate.v1.VerifyLogRequest\x1a\x1f.cedargate.v1.VerifyLogResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,30 +33,30 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_GETSTATUSREQUEST']._serialized_start=42
   _globals['_GETSTATUSREQUEST']._serialized_end=60
-  _globals['_GETSTATUSRESPONSE']._serialized_start=62
-  _globals['_GETSTATUSRESPONSE']._serialized_end=182
-  _globals['_STOPREQUEST']._serialized_start=184
-  _globals['_STOPREQUEST']._serialized_end=197
-  _globals['_STOPRESPONSE']._serialized_start=199
-  _globals['_STOPRESPONSE']._serialized_end=213
-  _globals['_ACCEPTPROJECTREQUEST']._serialized_start=215
-  _globals['_ACCEPTPROJECTREQUEST']._serialized_end=274
-  _globals['_ACCEPTPROJECTRESPONSE']._serialized_start=276
-  _globals['_ACCEPTPROJECTRESPONSE']._serialized_end=299
-  _globals['_RECORDFILTER']._serialized_start=302
-  _globals['_RECORDFILTER']._serialized_end=488
-  _globals['_LISTRECORDSREQUEST']._serialized_start=490
-  _globals['_LISTRECORDSREQUEST']._serialized_end=587
-  _globals['_LISTRECORDSRESPONSE']._serialized_start=589
-  _globals['_LISTRECORDSRESPONSE']._serialized_end=646
-  _globals['_GETRECORDREQUEST']._serialized_start=648
-  _globals['_GETRECORDREQUEST']._serialized_end=678
-  _globals['_GETRECORDRESPONSE']._serialized_start=680
-  _globals['_GETRECORDRESPONSE']._serialized_end=715
-  _globals['_VERIFYLOGREQUEST']._serialized_start=717
-  _globals['_VERIFYLOGREQUEST']._serialized_end=735
-  _globals['_VERIFYLOGRESPONSE']._serialized_start=737
-  _globals['_VERIFYLOGRESPONSE']._serialized_end=844
-  _globals['_ADMINSERVICE']._serialized_start=847
-  _globals['_ADMINSERVICE']._serialized_end=1334
+  _globals['_GETSTATUSRESPONSE']._serialized_start=63
+  _globals['_GETSTATUSRESPONSE']._serialized_end=205
+  _globals['_STOPREQUEST']._serialized_start=207
+  _globals['_STOPREQUEST']._serialized_end=220
+  _globals['_STOPRESPONSE']._serialized_start=222
+  _globals['_STOPRESPONSE']._serialized_end=236
+  _globals['_ACCEPTPROJECTREQUEST']._serialized_start=238
+  _globals['_ACCEPTPROJECTREQUEST']._serialized_end=297
+  _globals['_ACCEPTPROJECTRESPONSE']._serialized_start=299
+  _globals['_ACCEPTPROJECTRESPONSE']._serialized_end=322
+  _globals['_RECORDFILTER']._serialized_start=325
+  _globals['_RECORDFILTER']._serialized_end=511
+  _globals['_LISTRECORDSREQUEST']._serialized_start=513
+  _globals['_LISTRECORDSREQUEST']._serialized_end=610
+  _globals['_LISTRECORDSRESPONSE']._serialized_start=612
+  _globals['_LISTRECORDSRESPONSE']._serialized_end=669
+  _globals['_GETRECORDREQUEST']._serialized_start=671
+  _globals['_GETRECORDREQUEST']._serialized_end=701
+  _globals['_GETRECORDRESPONSE']._serialized_start=703
+  _globals['_GETRECORDRESPONSE']._serialized_end=738
+  _globals['_VERIFYLOGREQUEST']._serialized_start=740
+  _globals['_VERIFYLOGREQUEST']._serialized_end=758
+  _globals['_VERIFYLOGRESPONSE']._serialized_start=760
+  _globals['_VERIFYLOGRESPONSE']._serialized_end=867
+  _globals['_ADMINSERVICE']._serialized_start=870
+  _globals['_ADMINSERVICE']._serialized_end=1357
 # @@protoc_insertion_point(module_scope)

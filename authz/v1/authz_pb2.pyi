@@ -52,7 +52,7 @@ class Session(_message.Message):
     def __init__(self, host: _Optional[str] = ..., workspace: _Optional[str] = ..., id: _Optional[str] = ..., subagent_id: _Optional[str] = ..., subagent_kind: _Optional[str] = ..., temp_dir: _Optional[str] = ..., started_in: _Optional[str] = ..., profile: _Optional[str] = ..., settings_paths: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Call(_message.Message):
-    __slots__ = ("token", "operations", "tool", "id", "turn", "cwd", "permission_mode")
+    __slots__ = ("token", "operations", "tool", "id", "turn", "cwd", "permission_mode", "fault")
     TOKEN_FIELD_NUMBER: _ClassVar[int]
     OPERATIONS_FIELD_NUMBER: _ClassVar[int]
     TOOL_FIELD_NUMBER: _ClassVar[int]
@@ -60,6 +60,7 @@ class Call(_message.Message):
     TURN_FIELD_NUMBER: _ClassVar[int]
     CWD_FIELD_NUMBER: _ClassVar[int]
     PERMISSION_MODE_FIELD_NUMBER: _ClassVar[int]
+    FAULT_FIELD_NUMBER: _ClassVar[int]
     token: str
     operations: _containers.RepeatedCompositeFieldContainer[Operation]
     tool: str
@@ -67,7 +68,8 @@ class Call(_message.Message):
     turn: str
     cwd: str
     permission_mode: str
-    def __init__(self, token: _Optional[str] = ..., operations: _Optional[_Iterable[_Union[Operation, _Mapping]]] = ..., tool: _Optional[str] = ..., id: _Optional[str] = ..., turn: _Optional[str] = ..., cwd: _Optional[str] = ..., permission_mode: _Optional[str] = ...) -> None: ...
+    fault: str
+    def __init__(self, token: _Optional[str] = ..., operations: _Optional[_Iterable[_Union[Operation, _Mapping]]] = ..., tool: _Optional[str] = ..., id: _Optional[str] = ..., turn: _Optional[str] = ..., cwd: _Optional[str] = ..., permission_mode: _Optional[str] = ..., fault: _Optional[str] = ...) -> None: ...
 
 class Operation(_message.Message):
     __slots__ = ("read", "write", "delete", "exec", "network", "dispatch", "use", "search", "patch", "code")

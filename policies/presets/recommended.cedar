@@ -130,7 +130,7 @@ when {
   resource in [
     Glob::"(?i){AGENTS,AGENTS.override,CLAUDE,CLAUDE.local,GEMINI,.hermes}.md",
     Glob::"(?i){.cursorrules,.windsurfrules,.clinerules}",
-    Glob::"(?i){.claude,.codex,.gemini,.opencode,.omp,.cursor,.agents}/{agent,agents,command,commands,prompts,rules,skill,skills,output-styles}/**",
+    Glob::"(?i)/**/{.claude,.codex,.gemini,.opencode,.omp,.cursor,.agents}/{agent,agents,command,commands,prompts,rules,skill,skills,output-styles}/**",
     Glob::"(?i).github/{copilot-instructions.md,{instructions,agents,prompts,skills}/**}"
   ]
 }
@@ -141,7 +141,7 @@ unless { context.approved || resource in Glob::"**/{node_modules,site-packages,d
 forbid (principal, action in Action::"change", resource)
 when {
   resource in [
-    Glob::"(?i){.husky,.githooks}/**",
+    Glob::"(?i){.husky,.githooks}",
     Glob::"(?i){.envrc,.pre-commit-config.{yaml,yml},{,.}lefthook.{yml,yaml}}",
     Glob::"(?i){.vscode/tasks.json,.devcontainer/devcontainer.json}"
   ]
