@@ -1,0 +1,174 @@
+"""Asking Cedar. Each layer is evaluated by itself, and the strictest verdict wins.
+
+Two shortcuts leave every answer as plain Cedar would give it: only the rules whose scope can match are
+evaluated, and answers are kept under a key that covers all that the rules read.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import cedarpy
+
+from authz.access import Action
+from authz.policy.query import Agent, Context, Human, Query, cedar_request
+from authz.policy.rules import EVERYTHING, Rule, Uid, parse_schema
+from authz.verdict import Verdict, strictest
+
+CACHED_ANSWERS = 8192
+
+_GROUPS = {Action.WRITE: "change", Action.DELETE: "change"}
+_PERMIT_ALL = "permit (principal, action, resource);"
+
+
+class Cause(NamedTuple):
+    """Why a layer ruled as it did: a rule, or a failure in words."""
+
+    layer: str
+    rule: Rule | None
+    failure: str = ""
+
+    @property
+    def id(self) -> str:
+        return self.rule.id if self.rule else "no-permit"
+
+    @property
+    def reason(self) -> str:
+        return self.failure or (self.rule.reason if self.rule else "")
+
+
+class Ruling(NamedTuple):
+    verdict: Verdict
+    causes: tuple[Cause, ...] = ()
+
+
+class Answer(NamedTuple):
+    enforced: Ruling
+    observed: Ruling
+    """As it would be with every observing rule enforced."""
+
+
+def combine(rulings: Sequence[Ruling]) -> Ruling:
+    verdict = strictest(ruling.verdict for ruling in rulings)
+    causes = (cause for ruling in rulings if ruling.verdict is verdict for cause in ruling.causes)
+    return Ruling(verdict, tuple(dict.fromkeys(causes)))
+
+
+def approver_roles(rules: Iterable[Rule | None]) -> frozenset[str]:
+    return frozenset(rule.annotations["approver"] for rule in rules if rule and rule.annotations.get("approver"))
+
+
+class Layer:
+    """Rules that Cedar evaluates together. A layer with no permits contributes only its forbids."""
+
+    def __init__(self, name: str, rules: Sequence[Rule], *, observing: bool = False) -> None:
+        self.name, self.rules, self.observing = name, rules, observing
+        self.has_permits = any(rule.permits for rule in rules)
+        self._permit_roles = approver_roles(rule for rule in rules if rule.permits)
+        self._guarded: defaultdict[Uid | None, list[int]] = defaultdict(list)
+        for position, rule in enumerate(rules):
+            for uid in rule.guard or [None]:
+                self._guarded[uid].append(position)
+        self._parsed = lru_cache(maxsize=1024)(self._parse)
+
+    def rule_on(self, agent: Agent, query: Query, context: Context, schema: cedarpy.Schema) -> Ruling:
+        positions = self._slice(agent, query)
+        if not positions and not self.has_permits:
+            return Ruling(Verdict.ALLOW)
+        first = self._evaluate(positions, agent, query, context, schema)
+        if first.verdict is Verdict.ALLOW or context.approver or any(c.rule and c.failure for c in first.causes):
+            return first
+        someone = Human("", approver_roles(cause.rule for cause in first.causes) | self._permit_roles)
+        approved = self._evaluate(positions, agent, query, context._replace(approver=someone), schema)
+        if approved.verdict is Verdict.DENY:
+            return approved
+        # With no forbid in the way, what asks is the permit that waits for an approval.
+        return Ruling(Verdict.ASK, first.causes if first.causes[0].rule else approved.causes)
+
+    def _slice(self, agent: Agent, query: Query) -> tuple[int, ...]:
+        actions = {query.action.value, _GROUPS.get(query.action)}
+        uids = (None, ("Agent", agent.name), query.uid, *query.parents)
+        found = {position for uid in uids for position in self._guarded.get(uid, ())}
+        return tuple(sorted(n for n in found if (scope := self.rules[n].actions) is None or scope & actions))
+
+    def _parse(self, positions: tuple[int, ...]) -> cedarpy.PolicySet:
+        texts = [self.rules[position].text for position in positions]
+        return cedarpy.PolicySet.from_str("\n".join(texts if self.has_permits else [*texts, _PERMIT_ALL]))
+
+    def _evaluate(
+        self, positions: tuple[int, ...], agent: Agent, query: Query, context: Context, schema: cedarpy.Schema
+    ) -> Ruling:
+        request, entities = cedar_request(agent, query, context)
+        # Entities built without the schema lose the action hierarchy, and a forbid on `change` would pass unseen.
+        result = cedarpy.is_authorized(
+            request, self._parsed(positions), cedarpy.Entities.from_json_str(entities, schema), schema
+        )
+        rules = {f"policy{n}": self.rules[position] for n, position in enumerate(positions)}
+        # Cedar skips a rule that fails, a forbid included.
+        if result.diagnostics.errors or result.decision is cedarpy.Decision.NoDecision:
+            errors = result.diagnostics.errors or ["no decision"]
+            return Ruling(Verdict.DENY, tuple(self._failure(error, rules) for error in sorted(errors)))
+        deciding = set(result.diagnostics.reasons)
+        causes = tuple(Cause(self.name, rule) for name, rule in rules.items() if name in deciding)
+        if result.allowed:
+            return Ruling(Verdict.ALLOW, causes)
+        unpermitted = Cause(self.name, None, f"No rule of the {self.name} policy permits this. Its owner can add one.")
+        return Ruling(Verdict.DENY, causes or (unpermitted,))
+
+    def _failure(self, error: str, rules: dict[str, Rule]) -> Cause:
+        for name, rule in rules.items():
+            if f"`{name}`" in error:
+                detail = error.partition(f"`{name}`: ")[2] or error
+                return Cause(self.name, rule, f"The rule failed: {detail}. Its owner must mend {rule.path}:{rule.line}.")
+        raise RuntimeError(f"Cedar could not evaluate the query: {error}")
+
+
+@dataclass
+class Tally:
+    hits: int = 0
+    misses: int = 0
+
+
+class Engine:
+    def __init__(self, layers: Sequence[Layer], schema: str) -> None:
+        self.layers = layers
+        self.names = frozenset(name for layer in layers for rule in layer.rules for name in rule.names)
+        self.tally = Tally()
+        self._reads = frozenset(name for layer in layers for rule in layer.rules for name in rule.reads)
+        self._schema = parse_schema(schema)
+        self._answers: dict[Hashable, Answer] = {}
+
+    def answer(self, agent: Agent, query: Query, context: Context) -> Answer:
+        key = self._key(agent, query, context)
+        if (known := self._answers.get(key)) is not None:
+            self.tally.hits += 1
+            return known
+        self.tally.misses += 1
+        rulings = [(layer, layer.rule_on(agent, query, context, self._schema)) for layer in self.layers]
+        answer = Answer(
+            combine([ruling for layer, ruling in rulings if not layer.observing]),
+            combine([ruling for _, ruling in rulings]),
+        )
+        if len(self._answers) >= CACHED_ANSWERS:
+            self._answers.clear()
+        self._answers[key] = answer
+        return answer
+
+    def _key(self, agent: Agent, query: Query, context: Context) -> Hashable:
+        """The query, less the groups that no rule names and the attributes that none reads."""
+        reads = self._reads
+        if EVERYTHING in reads:
+            return agent, query, context
+        return (
+            agent,
+            query.action,
+            query.uid,
+            query.parents & self.names,
+            tuple([attribute for attribute in query.attributes if attribute[0] in reads]),
+            context.tool if "tool" in reads else None,
+            context.now if "now" in reads else None,
+            context.unattended,
+            context.approver,
+        )
