@@ -1,0 +1,51 @@
+"""Where Cedargate's files are."""
+
+import json
+import os
+from dataclasses import dataclass
+
+from platformdirs.unix import Unix
+
+from authz.autostart import private_directory
+
+INSTALLED_AT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+PACKAGES = ("authz", "cedargate", "enforcement", "hooks", "policies")
+SHIPPED_POLICIES = os.path.join(INSTALLED_AT, "policies")
+PROJECT_LAYER = ".cedargate"
+
+
+@dataclass(frozen=True)
+class Places:
+    home: str
+    state: str
+    user_layer: str
+    system_layer: str = "/etc/cedargate"
+
+    @classmethod
+    def from_environment(cls) -> "Places":
+        unix = Unix("cedargate")
+        return cls(os.path.abspath(os.path.expanduser("~")), unix.user_state_dir, unix.user_config_dir)
+
+    @classmethod
+    def remembered(cls, state: str) -> "Places":
+        """The places that `init` saw.
+
+        A hook starts the daemon with the host's environment, which may lack the XDG variables of the user's shell.
+        """
+        try:
+            with open(os.path.join(state, "places.json"), encoding="utf-8") as file:
+                saved = json.load(file)
+        except FileNotFoundError:
+            here = cls.from_environment()
+            return cls(here.home, state, here.user_layer)
+        return cls(saved["home"], state, saved["user_layer"])
+
+    def remember(self) -> None:
+        from authz.files import replace_file
+
+        private_directory(self.state)
+        saved = {"version": 1, "home": self.home, "user_layer": self.user_layer}
+        replace_file(os.path.join(self.state, "places.json"), json.dumps(saved))
+
+    def key(self, name: str) -> str:
+        return os.path.join(self.state, "keys", name)
