@@ -110,9 +110,9 @@ _WEBHOOK = (
     r"|api\.telegram\.org/bot(?=\d))(?P<secret>(?:(?<=bot)[\w:-]+|[\w@/-]{8,}))"
 )
 # The last `@` ends the credentials: people leave one unescaped in a password.
-_URL_PASSWORD = r"""://[^\s/:"'\[]*:(?!\d{1,5}[/?,])(?P<secret>[^\s/"']+|(?:[^\s@:"']){1,128})@(?=[\w\[$/{])"""
-_URL_TOKEN = r"://(?P<secret>[\w-]{20,})(?::(?:x-oauth-basic|\[redacted:password\])?)?@"
-_DRIVER_PASSWORD = r"""(?:(?<![\w.-])(?!redacted:)[\w.-]++:|:thin:\w++/)(?P<secret>[^\s@:"']++)@(?:tcp\(|unix\(|//)"""
+_URL_LOGIN = r"""://[^\s/:"'\[]*:(?!\d{1,5}[/?,])(?P<secret>[^\s/"']+|(?:[^\s@:"']){1,128})@(?=[\w\[$/{])"""
+_URL_BEARER = r"://(?P<secret>[\w-]{20,})(?::(?:x-oauth-basic|\[redacted:password\])?)?@"
+_DRIVER_LOGIN = r"""(?:(?<![\w.-])(?!redacted:)[\w.-]++:|:thin:\w++/)(?P<secret>[^\s@:"']++)@(?:tcp\(|unix\(|//)"""
 _AUTHORIZATION = (
     r"""(?i)authorization\\?["']?\]?[ \t]{0,8}[:=][ \t]{0,8}(?:f?\\?["'])?"""
     r"(?:(?:bearer|basic|token|bot|apikey|api-key|key|negotiate|ntlm|ssws)[ \t]{1,8}(?P<secret>[\w.~+/=:|-]+)?)"
@@ -323,9 +323,9 @@ _RULES: tuple[tuple[tuple[str, ...], _Rule], ...] = (
         for clues, shape in _TOKEN_SHAPES
     ),
     (("hook", "telegram"), _hiding("webhook", _WEBHOOK)),
-    (("://",), _hiding("password", _URL_PASSWORD)),
-    (("://",), _hiding("token", _URL_TOKEN)),
-    (("@",), _hiding("password", _DRIVER_PASSWORD)),
+    (("://",), _hiding("password", _URL_LOGIN)),
+    (("://",), _hiding("token", _URL_BEARER)),
+    (("@",), _hiding("password", _DRIVER_LOGIN)),
     (("authorization",), _hiding("token", _AUTHORIZATION)),
     (("bearer",), _hiding("token", _BEARER)),
     (("cookie",), _hiding("cookie", _COOKIE)),
