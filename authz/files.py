@@ -1,13 +1,20 @@
 """Small file operations that must be done the same way everywhere."""
 
 import os
+import secrets
 import tempfile
 import time
+from collections.abc import Callable, Hashable
 from contextlib import suppress
+from typing import TypeVar
 
+from authz.autostart import private_directory
+
+T = TypeVar("T")
 Stamp = tuple[int, int, int, int] | None
 
 _CLOCK_TICK_NS = 100_000_000
+_KEPT_RESULTS = 256
 
 
 def stamp(path: str) -> Stamp:
@@ -44,3 +51,48 @@ def replace_file(path: str, text: str, mode: int = 0o600) -> None:
     except BaseException:
         os.unlink(staged)
         raise
+
+
+class Watch:
+    """The files that a result was worked out from, so that it can be kept until one of them changes."""
+
+    def __init__(self) -> None:
+        self.stamps: dict[str, Stamp] = {}
+        self._settled = True
+
+    def see(self, path: str) -> Stamp:
+        """Call this before reading the file."""
+        taken = self.stamps[path] = stamp(path)
+        self._settled &= settled(taken)
+        return taken
+
+    def unchanged(self) -> bool:
+        return all(stamp(path) == taken for path, taken in self.stamps.items())
+
+    def current(self) -> bool:
+        return self._settled and self.unchanged()
+
+
+def watched(compute: Callable[..., T]) -> Callable[..., T]:
+    """Keep the results of `compute(watch, *arguments)`, each until a file that it saw changes."""
+    kept: dict[tuple[Hashable, ...], tuple[Watch, T]] = {}
+
+    def recall(*arguments: Hashable) -> T:
+        found = kept.get(arguments)
+        if found is None or not found[0].current():
+            if len(kept) > _KEPT_RESULTS:
+                kept.clear()
+            watch = Watch()
+            found = kept[arguments] = watch, compute(watch, *arguments)
+        return found[1]
+
+    return recall
+
+
+def secret(path: str) -> str:
+    """The random hex text in `path`, which is made on first use."""
+    if not os.path.exists(path):
+        private_directory(os.path.dirname(path))
+        replace_file(path, secrets.token_hex(32))
+    with open(path, encoding="ascii") as file:
+        return file.read().strip()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from platformdirs.unix import Unix
 
 from authz.autostart import private_directory
+from authz.files import replace_file
 
 INSTALLED_AT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 PACKAGES = ("authz", "cedargate", "enforcement", "hooks", "policies")
@@ -41,8 +42,6 @@ class Places:
         return cls(saved["home"], state, saved["user_layer"])
 
     def remember(self) -> None:
-        from authz.files import replace_file
-
         private_directory(self.state)
         saved = {"version": 1, "home": self.home, "user_layer": self.user_layer}
         replace_file(os.path.join(self.state, "places.json"), json.dumps(saved))

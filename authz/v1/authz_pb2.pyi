@@ -30,7 +30,7 @@ OUTCOME_RAN: Outcome
 OUTCOME_FAILED: Outcome
 
 class Session(_message.Message):
-    __slots__ = ("host", "workspace", "id", "subagent_id", "subagent_kind", "temp_dir", "started_in", "profile", "settings_paths")
+    __slots__ = ("host", "workspace", "id", "subagent_id", "subagent_kind", "temp_dir", "started_in", "profile", "settings_paths", "prompts")
     HOST_FIELD_NUMBER: _ClassVar[int]
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
@@ -40,6 +40,7 @@ class Session(_message.Message):
     STARTED_IN_FIELD_NUMBER: _ClassVar[int]
     PROFILE_FIELD_NUMBER: _ClassVar[int]
     SETTINGS_PATHS_FIELD_NUMBER: _ClassVar[int]
+    PROMPTS_FIELD_NUMBER: _ClassVar[int]
     host: str
     workspace: str
     id: str
@@ -49,10 +50,11 @@ class Session(_message.Message):
     started_in: str
     profile: str
     settings_paths: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, host: _Optional[str] = ..., workspace: _Optional[str] = ..., id: _Optional[str] = ..., subagent_id: _Optional[str] = ..., subagent_kind: _Optional[str] = ..., temp_dir: _Optional[str] = ..., started_in: _Optional[str] = ..., profile: _Optional[str] = ..., settings_paths: _Optional[_Iterable[str]] = ...) -> None: ...
+    prompts: bool
+    def __init__(self, host: _Optional[str] = ..., workspace: _Optional[str] = ..., id: _Optional[str] = ..., subagent_id: _Optional[str] = ..., subagent_kind: _Optional[str] = ..., temp_dir: _Optional[str] = ..., started_in: _Optional[str] = ..., profile: _Optional[str] = ..., settings_paths: _Optional[_Iterable[str]] = ..., prompts: _Optional[bool] = ...) -> None: ...
 
 class Call(_message.Message):
-    __slots__ = ("token", "operations", "tool", "id", "turn", "cwd", "permission_mode", "fault")
+    __slots__ = ("token", "operations", "tool", "id", "turn", "cwd", "permission_mode", "fault", "detail")
     TOKEN_FIELD_NUMBER: _ClassVar[int]
     OPERATIONS_FIELD_NUMBER: _ClassVar[int]
     TOOL_FIELD_NUMBER: _ClassVar[int]
@@ -61,6 +63,7 @@ class Call(_message.Message):
     CWD_FIELD_NUMBER: _ClassVar[int]
     PERMISSION_MODE_FIELD_NUMBER: _ClassVar[int]
     FAULT_FIELD_NUMBER: _ClassVar[int]
+    DETAIL_FIELD_NUMBER: _ClassVar[int]
     token: str
     operations: _containers.RepeatedCompositeFieldContainer[Operation]
     tool: str
@@ -69,7 +72,8 @@ class Call(_message.Message):
     cwd: str
     permission_mode: str
     fault: str
-    def __init__(self, token: _Optional[str] = ..., operations: _Optional[_Iterable[_Union[Operation, _Mapping]]] = ..., tool: _Optional[str] = ..., id: _Optional[str] = ..., turn: _Optional[str] = ..., cwd: _Optional[str] = ..., permission_mode: _Optional[str] = ..., fault: _Optional[str] = ...) -> None: ...
+    detail: str
+    def __init__(self, token: _Optional[str] = ..., operations: _Optional[_Iterable[_Union[Operation, _Mapping]]] = ..., tool: _Optional[str] = ..., id: _Optional[str] = ..., turn: _Optional[str] = ..., cwd: _Optional[str] = ..., permission_mode: _Optional[str] = ..., fault: _Optional[str] = ..., detail: _Optional[str] = ...) -> None: ...
 
 class Operation(_message.Message):
     __slots__ = ("read", "write", "delete", "exec", "network", "dispatch", "use", "search", "patch", "code")
@@ -124,7 +128,7 @@ class Code(_message.Message):
     def __init__(self, language: _Optional[str] = ..., source: _Optional[str] = ...) -> None: ...
 
 class Decision(_message.Message):
-    __slots__ = ("id", "verdict", "message", "rules", "policy_version", "rewritten", "observed")
+    __slots__ = ("id", "verdict", "message", "rules", "policy_version", "rewritten", "observed", "approval", "abort")
     ID_FIELD_NUMBER: _ClassVar[int]
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
@@ -132,6 +136,8 @@ class Decision(_message.Message):
     POLICY_VERSION_FIELD_NUMBER: _ClassVar[int]
     REWRITTEN_FIELD_NUMBER: _ClassVar[int]
     OBSERVED_FIELD_NUMBER: _ClassVar[int]
+    APPROVAL_FIELD_NUMBER: _ClassVar[int]
+    ABORT_FIELD_NUMBER: _ClassVar[int]
     id: str
     verdict: Verdict
     message: str
@@ -139,7 +145,9 @@ class Decision(_message.Message):
     policy_version: str
     rewritten: _containers.RepeatedCompositeFieldContainer[Operation]
     observed: Verdict
-    def __init__(self, id: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., message: _Optional[str] = ..., rules: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., policy_version: _Optional[str] = ..., rewritten: _Optional[_Iterable[_Union[Operation, _Mapping]]] = ..., observed: _Optional[_Union[Verdict, str]] = ...) -> None: ...
+    approval: str
+    abort: bool
+    def __init__(self, id: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., message: _Optional[str] = ..., rules: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., policy_version: _Optional[str] = ..., rewritten: _Optional[_Iterable[_Union[Operation, _Mapping]]] = ..., observed: _Optional[_Union[Verdict, str]] = ..., approval: _Optional[str] = ..., abort: _Optional[bool] = ...) -> None: ...
 
 class Rule(_message.Message):
     __slots__ = ("id", "reason", "layer", "source")

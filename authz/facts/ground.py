@@ -1,0 +1,119 @@
+"""The zones and globs that a path is in, for one workspace under one policy."""
+
+import os
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from authz.facts import git, paths
+from authz.places import INSTALLED_AT, PACKAGES, Places
+from authz.policy.compile import Policy
+from authz.policy.globs import within
+from authz.policy.rules import Uid
+
+TEMP_DIRECTORIES = ("/tmp", "/var/tmp", "/dev/shm")  # noqa: S108 - named, not used
+
+OUTSIDE: Uid = "Zone", "outside"
+_WORKSPACE: Uid = "Zone", "workspace"
+_TEMP: Uid = "Zone", "temp"
+
+
+class Site(NamedTuple):
+    """Where a session works."""
+
+    project: str
+    roots: tuple[str, ...]
+    started_in: str
+    temp_dir: str
+    settings_paths: tuple[str, ...]
+
+
+class Place(NamedTuple):
+    zone: Uid = OUTSIDE
+    roots: tuple[str, ...] = ()
+    guarded: frozenset[Uid] = frozenset()
+
+
+@cache
+def installed_code() -> tuple[str, ...]:
+    """Whatever the hook or the daemon would run."""
+    environment = [sys.prefix] if sys.prefix != sys.base_prefix else site.getsitepackages()
+    ours = [os.path.join(INSTALLED_AT, package) for package in PACKAGES]
+    return *ours, *environment, sys.executable, sysconfig.get_path("stdlib")
+
+
+def _and_real(*names: str) -> Iterator[str]:
+    for name in names:
+        yield from paths.spellings(name, "/")
+
+
+class Ground:
+    def __init__(self, places: Places, policy: Policy, where: Site, aliases: tuple[tuple[str, str], ...]) -> None:
+        self.policy, self.site, self.home = policy, where, os.path.realpath(places.home)
+        self.trees: dict[tuple[str, str], object] = {}
+        self._aliases = aliases
+        self._roots = set(where.roots)
+        self._temps = set(_and_real(*TEMP_DIRECTORIES))
+        if where.temp_dir and not within(self.home, own := os.path.realpath(where.temp_dir)):
+            self._temps.add(own)
+        loaded = [f"{layer.directory}/{name}" for layer in policy.files for name, _ in layer.texts]
+        setup = _and_real(*(layer.directory for layer in policy.files), *loaded, *installed_code(), *where.settings_paths)
+        self._guarded = dict.fromkeys(setup, ("Zone", "cedargate-setup"))
+        self._guarded |= dict.fromkeys(_and_real(places.state), ("Zone", "cedargate-state"))
+        working = [where.project, *(root for root in where.roots if within(where.started_in, root))]
+        self._above: dict[str, set[Uid]] = {}
+        for zone, directories in (("workspace-root", working), ("home-root", [self.home])):
+            for above in (path for directory in directories for path in git.ancestors(directory)):
+                self._above.setdefault(above, set()).add(("Zone", zone))
+        self._directory = lru_cache(maxsize=4096)(self._descend)
+
+    def groups(self, path: str, *, directory: bool) -> frozenset[Uid]:
+        """The zones and globs of a normalised absolute path."""
+        place = self._step(self._directory(path.rpartition("/")[0]), path)
+        matched = self.policy.globs.match(path, place.roots, self.home, directory=directory)
+        return frozenset([place.zone, *place.guarded, *self._above.get(path, ()), *[("Glob", glob) for glob in matched]])
+
+    def linked_from(self, path: str) -> list[str]:
+        """The names that well-known links give to a real path."""
+        return [link + path[len(target) :] for target, link in self._aliases if within(path, target)]
+
+    def shown(self, path: str) -> str:
+        """As a person in the project would write it."""
+        for prefix, directory in (("", self.site.project), ("~/", self.home)):
+            if within(path, directory) and directory != "/":
+                return prefix + path[len(directory) + 1 :] or "."
+        return path
+
+    def _descend(self, directory: str) -> Place:
+        place = Place()
+        for path in reversed(list(git.ancestors(directory or "/"))):
+            place = self._step(place, path)
+        return place
+
+    def _step(self, parent: Place, path: str) -> Place:
+        """The innermost of workspace, temp and home decides the zone, but nothing inside a workspace leaves it."""
+        if path in self._guarded:
+            parent = parent._replace(guarded=parent.guarded | {self._guarded[path]})
+        if path in self._roots:
+            return parent._replace(zone=_WORKSPACE, roots=(*parent.roots, path))
+        if not parent.roots and (path in self._temps or path == self.home):
+            return parent._replace(zone=OUTSIDE if path == self.home else _TEMP)
+        return parent
+
+
+_ground = lru_cache(maxsize=32)(Ground)
+
+
+@lru_cache(maxsize=32)
+def _named_places(policy: Policy, home: str) -> frozenset[str]:
+    return paths.named_places(policy.patterns, os.path.realpath(home))
+
+
+def survey(places: Places, policy: Policy, where: Site) -> Ground:
+    """The ground as it is now. The same object comes back while nothing that it depends on has changed."""
+    extra = tuple(map(os.path.realpath, policy.settings.roots))
+    aliases = paths.aliases(_named_places(policy, places.home), where.project)
+    return _ground(places, policy, where._replace(roots=where.roots + extra), aliases)

@@ -1,0 +1,84 @@
+"""Every name that a path goes by."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from authz.access import UNKNOWN
+from authz.files import Watch, watched
+from authz.policy.globs import Base, Pattern
+
+MAX_LINKS = 40
+
+# These lead to the daemon's own files, not to the agent's.
+_OWN_PROCESS = {"/proc/self", "/proc/thread-self"}
+_OWN_FILES = {"/dev/fd", "/dev/stdin", "/dev/stdout", "/dev/stderr", *_OWN_PROCESS}
+_LITERAL_PREFIX = re.compile(r"(/[^/*?\[\\]+(?=/|$))*")
+
+
+def spellings(path: str, cwd: str, *, follow: bool = True) -> list[str]:
+    """An absolute path as written, then after each link. The last is where it really leads."""
+    found = [_normal(path)]
+    pending, reached, links = path.split("/")[::-1], "", 0
+    while pending:
+        name = pending.pop()
+        if name == "..":
+            reached = reached.rpartition("/")[0]
+        elif name and name != ".":
+            here = f"{reached}/{name}"
+            target = _link(here, cwd) if (pending or follow) and links < MAX_LINKS else None
+            if target is None:
+                reached = here
+                continue
+            links += 1
+            reached = "" if target.startswith("/") else reached
+            pending += target.split("/")[::-1]
+            found.append(_normal("/".join([reached, *pending[::-1]])))
+    real = reached or "/"
+    return [*(name for name in dict.fromkeys(found) if name != real), real]
+
+
+def _normal(path: str) -> str:
+    return os.path.normpath("/" + path.lstrip("/"))
+
+
+def _link(path: str, cwd: str) -> str | None:
+    if path.startswith(("/proc/", "/dev/")):
+        parent, _, name = path.rpartition("/")
+        if parent in _OWN_PROCESS:
+            return {"cwd": cwd, "root": "/"}.get(name)
+        if path in _OWN_FILES or parent.removesuffix("/fd") in _OWN_PROCESS or parent == "/dev/fd":
+            return None
+    try:
+        return None if UNKNOWN in path else os.readlink(path)
+    except (OSError, UnicodeEncodeError):
+        return None
+
+
+def named_places(patterns: Iterable[Pattern], home: str) -> frozenset[str]:
+    """The fixed paths that patterns from home or the root start with, and the directories on the way to them."""
+    places = set()
+    for pattern in patterns:
+        if pattern.base in {Base.HOME, Base.ROOT} and (literal := _LITERAL_PREFIX.match(pattern.text)):
+            path = home.rstrip("/") if pattern.base is Base.HOME else ""
+            for name in literal[0].split("/")[1:]:
+                path += f"/{name}"
+                places.add(path)
+    return frozenset(place for place in places if not f"{place}/".startswith(("/dev/", "/proc/")))
+
+
+@watched
+def aliases(watch: Watch, places: frozenset[str], project: str) -> tuple[tuple[str, str], ...]:
+    """Where links among `places`, and at the top of the project, lead: pairs of target and link.
+
+    With `~/.ssh` linked to `~/dotfiles/ssh`, a rule on the first must hold for the second.
+    """
+    found = []
+    for directory in sorted({os.path.dirname(place) for place in places} | {project}):
+        if not os.path.isdir(directory) or not os.access(directory, os.R_OK):
+            continue
+        watch.see(directory)
+        with os.scandir(directory) as entries:
+            links = [e.path for e in entries if e.is_symlink() and (directory == project or e.path in places)]
+        found += [(os.path.realpath(link), link) for link in links]
+    return tuple(sorted(found))

@@ -1,0 +1,144 @@
+"""From the texts of every layer to one policy."""
+
+import hashlib
+import json
+import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from authz.analysis.entry import ProgramEntry
+from authz.errors import PolicyError
+from authz.policy import globs
+from authz.policy.config import Config, Rewrite
+from authz.policy.contract import compile_contract
+from authz.policy.documents import read_toml
+from authz.policy.engine import Engine, Layer
+from authz.policy.rules import Rule, parse_rules
+
+CONFIG = "config.toml"
+CONTRACT = "file-contract.yaml"
+POLICIES = "policies"
+PROFILES = "profiles"
+
+_LOOSENING = ("roots", "rewrites", "programs", "approvals", "roles")
+
+
+class LayerFiles(NamedTuple):
+    name: str
+    directory: str
+    texts: tuple[tuple[str, str], ...]
+    """Each file's path below the directory, and its text."""
+
+    trusted: bool = True
+    """False for a project that no human has accepted."""
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    version: str
+    files: tuple[LayerFiles, ...]
+    engine: Engine
+    patterns: tuple[globs.Pattern, ...]
+    globs: globs.GlobSet
+    settings: "Settings"
+
+
+@dataclass
+class Settings:
+    """What the layers' configuration comes to, read from the highest layer down."""
+
+    roots: list[str] = field(default_factory=list)
+    rewrites: list[Rewrite] = field(default_factory=list)
+    programs: list[dict[str, ProgramEntry]] = field(default_factory=list)
+    webhooks: list[str] = field(default_factory=list)
+    roles: dict[str, frozenset[str]] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+    mode: str | None = None
+    profile_found: bool = False
+    abort_on_ask: bool = False
+
+    def add(self, config: Config, layer: LayerFiles, profile: str) -> None:
+        if config.mode == "observe" and self.mode == "enforce":
+            self.notices.append(f'{layer.directory}/{CONFIG}: `mode = "observe"` does not count: a higher layer enforces')
+        elif config.mode:
+            self.mode = config.mode
+        self.rewrites += config.rewrites
+        self.programs += [config.programs] if config.programs else []
+        self.webhooks += [str(config.approvals.webhook)] if config.approvals.webhook else []
+        for role, users in config.roles.items():
+            self.roles[role] = self.roles.get(role, frozenset(users)) & frozenset(users)
+        if profile in config.profiles:
+            self.profile_found = True
+            self.abort_on_ask |= config.profiles[profile].on_ask == "abort"
+
+
+def compile_policy(schema: str, files: Sequence[LayerFiles], project: str, home: str, profile: str = "") -> Policy:
+    """Compile the layers, highest first. The first is the built-in one.
+
+    Raises:
+        PolicyError: with the file, the line and the cause.
+
+    """
+    settings = Settings()
+    layers: list[Layer] = []
+    permitted = ruled_above = False
+    for layer in files:
+        config = _config(layer, settings.notices)
+        settings.add(config, layer, profile)
+        roots = [_absolute(root, project, home) for root in config.roots]
+        if roots and ruled_above:
+            settings.notices.append(f"{layer.directory}/{CONFIG}: `roots` does not count: it would widen a higher layer")
+        else:
+            settings.roots += roots
+        rules = list(_rules(layer, schema, settings.notices))
+        ruled_above |= bool(rules) and layer is not files[0]
+        permitted |= any(rule.permits for rule in rules)
+        layers += _split(layer.name, rules, observing=settings.mode == "observe")
+        if profile and (text := dict(layer.texts).get(name := f"{PROFILES}/{profile}.cedar")) is not None:
+            settings.profile_found = True
+            rules = list(parse_rules(text, f"{layer.directory}/{name}", schema))
+            layers += _split(f"{profile} profile", rules, observing=False)
+    if not permitted:
+        raise PolicyError(f"no policy permits anything in `{project}`: run `cedargate init` there, or add a permit")
+    if profile and not settings.profile_found:
+        raise PolicyError(f"there is no profile `{profile}`: add `[profiles.{profile}]` to {CONFIG}")
+    engine = Engine(layers, schema)
+    patterns = tuple(pattern for kind, name in sorted(engine.names) if kind == "Glob" for pattern in globs.parse(name))
+    loaded = [schema, profile, [(layer.name, layer.texts, layer.trusted) for layer in files]]
+    version = hashlib.sha256(json.dumps(loaded).encode()).hexdigest()[:16]
+    return Policy(version, tuple(files), engine, patterns, globs.GlobSet(patterns), settings)
+
+
+def _config(layer: LayerFiles, notices: list[str]) -> Config:
+    path = f"{layer.directory}/{CONFIG}"
+    config = read_toml(Config, dict(layer.texts).get(CONFIG, ""), path)
+    if layer.trusted:
+        return config
+    waiting = [key for key in _LOOSENING if key in config.model_fields_set] + ["mode"] * (config.mode == "observe")
+    notices += [f"{path}: `{key}` does not count until a human runs `cedargate policy accept`" for key in waiting]
+    return Config(profiles=config.profiles)
+
+
+def _absolute(root: str, project: str, home: str) -> str:
+    return posixpath.normpath(posixpath.join(project, home + root[1:] if f"{root}/".startswith("~/") else root))
+
+
+def _rules(layer: LayerFiles, schema: str, notices: list[str]) -> Iterator[Rule]:
+    for name, text in layer.texts:
+        path = f"{layer.directory}/{name}"
+        if name == CONTRACT:
+            rules, found = compile_contract(text, path, schema)
+            notices += found
+            yield from rules
+        elif name.lower().endswith(".cedar") and not name.startswith(f"{PROFILES}/"):
+            yield from parse_rules(text, path, schema)
+
+
+def _split(name: str, rules: list[Rule], *, observing: bool) -> list[Layer]:
+    """The layer as it is enforced, and the part of it that only observes."""
+    if observing:
+        return [Layer(name, rules, observing=True)] if rules else []
+    enforced = [rule for rule in rules if "observe" not in rule.annotations]
+    observed = [rule for rule in rules if "observe" in rule.annotations]
+    return [Layer(name, part, observing=part is observed) for part in (enforced, observed) if part]

@@ -1,0 +1,42 @@
+"""A layer's `config.toml`."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, HttpUrl, StringConstraints
+
+from authz.analysis.entry import ProgramEntry
+from authz.policy.documents import Document
+
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"^[^\x00\n]*$")]
+
+
+class Rewrite(Document):
+    id: Text
+    match: Text
+    """The leading words of a simple command."""
+
+    replace: Text
+    reason: str = ""
+
+
+class Profile(Document):
+    """How an unattended run treats an ask."""
+
+    on_ask: Literal["deny", "abort"] = "deny"
+
+
+class Approvals(Document):
+    webhook: HttpUrl | None = None
+
+
+class Config(Document):
+    version: Literal[1] = 1
+    mode: Literal["enforce", "observe"] | None = None
+    roots: tuple[Text, ...] = ()
+    rewrites: tuple[Rewrite, ...] = ()
+    programs: dict[str, ProgramEntry] = Field(default_factory=dict)
+    profiles: dict[str, Profile] = Field(default_factory=dict)
+    approvals: Approvals = Approvals()
+
+    roles: dict[str, tuple[Text, ...]] = Field(default_factory=dict)
+    """The OS users who hold each approver role."""
