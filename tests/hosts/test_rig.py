@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import time
 
 import pytest
 
@@ -49,15 +50,14 @@ def test_a_host_takes_every_kind_of_step(name, folders):
 def test_a_host_has_only_loopback_and_none_of_our_environment(folders, monkeypatch):
     monkeypatch.setenv("OURS", "leaked")
     steps = [
-        shell("tail -n +3 /proc/net/dev | cut -d: -f1"),
+        shell("grep -B1 'host LOCAL' /proc/net/fib_trie | grep -o '[0-9.]*[.][1-9][0-9]*$' | sort -u"),
         shell('echo "$OURS/$GIVEN"'),
         shell("unshare --user --map-root-user echo nested"),
     ]
 
     run = run_host("claude", *folders, steps, env={"GIVEN": "given"})
 
-    assert [result.split()[0] for result in run.results] == ["lo", "/given", "nested"]
-    assert "eth" not in run.results[0]
+    assert [result.strip() for result in run.results] == ["127.0.0.1", "/given", "nested"]
 
 
 def test_a_daemon_started_by_a_hook_outlives_the_run(folders):
@@ -76,6 +76,11 @@ def test_a_daemon_started_by_a_hook_outlives_the_run(folders):
 def test_an_error_in_a_callback_reaches_the_test(folders):
     with pytest.raises(ZeroDivisionError):
         run_host("claude", *folders, [lambda: 1 / 0])
+
+
+def test_a_host_that_hangs_is_stopped(folders):
+    with pytest.raises(TimeoutError, match="claude still ran"):
+        run_host("claude", *folders, [lambda: time.sleep(5)], timeout=1)
 
 
 def test_settings_that_are_there_are_kept(tmp_path):

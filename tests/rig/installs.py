@@ -2,8 +2,8 @@
 
 import os
 import shutil
-from contextlib import suppress
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 
@@ -28,6 +28,14 @@ def require(name):
         stop(f"{name} is not installed: run `scripts/install-hosts {name}`")
 
 
+def _link(link, target):
+    """Point `link` at `target` in one step, for other tests may be running it."""
+    if not link.is_symlink() or link.readlink() != target:
+        staged = link.with_name(uuid4().hex)
+        staged.symlink_to(target)
+        staged.replace(link)
+
+
 def bin_dir(name):
     """The directory to put on PATH for the host to be found, and to run, under its usual name."""
     require(name)
@@ -39,6 +47,5 @@ def bin_dir(name):
         targets[program] = os.path.relpath(min((ROOT / name).glob(pattern), key=lambda path: len(str(path))), folder)
     for program, target in targets.items():
         if target:
-            with suppress(FileExistsError):
-                (folder / program).symlink_to(target)
+            _link(folder / program, Path(target))
     return folder
