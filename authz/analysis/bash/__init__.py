@@ -1,0 +1,1 @@
+"""The shell language: its syntax, its expansions, and an interpreter that runs nothing."""

@@ -1,0 +1,119 @@
+"""Finds out what one program does with its arguments: from its entry, then from its handler if it has one."""
+
+from collections.abc import Callable
+
+from authz.access import UNKNOWN, Access, Action
+from authz.analysis import handlers, running
+from authz.analysis.arguments import Arguments, Program
+from authz.analysis.call import Call
+from authz.analysis.entry import Use
+from authz.analysis.values import DOWNLOADED, SELECTED, derived
+
+_HELP = frozenset({"--help", "--version"})
+
+
+def dispatch(call: Call) -> None:
+    findings = call.findings
+    place = len(findings.accesses)
+    state = call.state
+    try:
+        _script(call)
+        if UNKNOWN in call.program:
+            running.mark_undetermined(call, call.program)
+        _apply(call, findings.scene.catalog.program(call.program), shipped=True)
+        for program in findings.scene.catalog.additions(call.program):
+            added = Call(call.shell, call.words, state, call.stdin, call.part)
+            _apply(added, program, shipped=False)
+            call.effects |= added.effects
+            call.flags |= added.flags
+            call.subcommand = call.subcommand or added.subcommand
+    finally:  # what is known of a command still counts when a limit cuts its analysis short
+        findings.accesses.insert(place, Access(Action.EXEC, call.command(), call.part))
+
+
+def _script(call: Call) -> None:
+    if "/" in call.words[0]:
+        call.script = call.path(call.words[0])
+        running.run_written_file(call, call.words, None)
+
+
+def _apply(call: Call, program: Program, *, shipped: bool) -> None:
+    entry = program.entry
+    words = call.words[1:]
+    if shipped and (own_syntax := handlers.OWN_SYNTAX.get(program.name)):
+        call.operands = list(words)
+        own_syntax(call)
+        return
+    if shipped and (respell := handlers.RESPELL.get(program.name)):
+        words = respell(words)
+    arguments = program.read(words, call.state.exported)
+    call.subcommand = " ".join(arguments.subcommand)
+    call.flags = set(arguments.flags)
+    call.operands = arguments.operands + arguments.rest
+    if not program.name:
+        call.subcommand = "".join(word for word in arguments.operands[:1] if word.replace("-", "").isalpha())
+    elif words and words[-1] in _HELP and arguments.has(*_HELP) and not arguments.values(*_HELP) and not entry.language:
+        return
+
+    dry = arguments.has_any(entry.dry_run)
+    for behaviour in (entry, *arguments.rules):
+        call.effects.update(() if dry else behaviour.effects)
+        if behaviour.credential:
+            call.use(behaviour.credential)
+    for directory in (option.value for option in arguments.options if option.use is Use.DIRECTORY):
+        call.enter(directory or ".")
+    _use_arguments(call, arguments, dry=dry)
+    running.run_arguments(call, arguments, entry.language)
+    if call.output is None and call.state.output is not None:
+        call.output = _output(call, entry.output)
+    if shipped and not dry and (handler := handlers.AFTER_ENTRY.get(program.name)):
+        handler(call, arguments)
+
+
+def _use_arguments(call: Call, arguments: Arguments, *, dry: bool) -> None:
+    given = [(option.use, option.value) for option in arguments.options if option.value]
+    given += [(arguments.use_of(position), word) for position, word in enumerate(arguments.operands)]
+    for use, word in given:
+        if verb := _READS.get(use) or (None if dry else _CHANGES.get(use)):
+            verb(call, word)
+    if not arguments.uses:
+        for word in arguments.subcommand:
+            call.mention(word)
+
+
+def _output(call: Call, kind: str) -> str | None:
+    if kind == "lines" and call.stdin and all(map(SELECTED.fullmatch, call.stdin.split())):
+        # Some of the paths that `find` printed. Of an unnamed lot, nothing says which.
+        selections = [(mark, call.selection(mark)) for mark in call.stdin.split()]
+        return "".join(f"{mark if not one or one.named else f'{one.root}/{UNKNOWN}'}\n" for mark, one in selections)
+    if kind == "lines":
+        return derived([call.stdin, *map(call.content, call.operands)])
+    return {"nothing": "", "download": DOWNLOADED}.get(kind)
+
+
+def _upload(call: Call, value: str) -> None:
+    """Read the file in `@file`, `name=@file;type=x` or `name=<file`."""
+    name, equals, rest = value.partition("=")
+    source = rest if equals and "@" not in name else value[max(name.find("@"), 0) :]
+    if source.startswith(("@", "<")) and not value.startswith(("{", "[")):
+        call.read(source[1:].partition(";")[0].strip('"'))
+
+
+_READS: dict[Use, Callable[[Call, str], None]] = {
+    Use.MENTION: Call.mention,
+    Use.READ: Call.read,
+    Use.READ_TREE: lambda call, word: call.read(word, tree=True),
+    Use.SEARCH: Call.search,
+    Use.UPLOAD: _upload,
+    Use.URL: Call.fetch,
+    Use.HOST: lambda call, word: call.fetch(word, "ssh" if call.program in {"ssh", "sftp"} else "tcp"),
+}
+_CHANGES: dict[Use, Callable[[Call, str], None]] = {
+    Use.WRITE: Call.write,
+    Use.WRITE_TREE: lambda call, word: call.write(word, tree=True),
+    Use.WRITE_INTO: Call.write_into,
+    Use.EDIT: Call.edit,
+    Use.MAKE_DIRECTORY: Call.make_directory,
+    Use.DELETE: Call.delete,
+    Use.DELETE_TREE: lambda call, word: call.delete(word, tree=True),
+}

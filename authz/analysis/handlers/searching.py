@@ -1,0 +1,27 @@
+"""grep and its kind."""
+
+from collections.abc import Sequence
+
+from authz.analysis.arguments import Arguments
+from authz.analysis.call import Call
+from authz.analysis.patterns import selector
+
+
+def search_tree(call: Call, roots: Sequence[str], globs: Sequence[str]) -> None:
+    """Search below each root. Globs that pick files by name make it a read of those files."""
+    include = [glob for glob in globs if not glob.startswith("!")]
+    exclude = [glob[1:] for glob in globs if glob.startswith("!")]
+    broad = not include or any(not glob.rpartition("/")[2].strip("*") or glob.endswith("*.*") for glob in include)
+    select = None if broad else selector(include, exclude, call.findings.budget)
+    for root in roots:
+        call.search(root, select)
+
+
+def grep(call: Call, arguments: Arguments) -> None:
+    if arguments.has("--files", "--type-list"):
+        return
+    roots = arguments.operands if arguments.has("--regexp", "--file") else arguments.operands[1:]
+    recursive = arguments.has("--recursive") or not (call.program.endswith("grep") or call.stdin)
+    globs = arguments.values("--include", "--glob")
+    globs += ["!" + glob for glob in arguments.values("--exclude", "--exclude-dir")]
+    search_tree(call, roots or ["."] * recursive, globs)

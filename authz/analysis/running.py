@@ -1,0 +1,117 @@
+"""Programs that run something else: a wrapped command, inline code, a script, or their standard input."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from authz.access import UNKNOWN, Command, Effect
+from authz.analysis import inline
+from authz.analysis.arguments import Arguments
+from authz.analysis.call import Call
+from authz.analysis.entry import Language, Use
+from authz.analysis.values import DOWNLOADED, plain
+
+_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
+_INTERPRETER = re.compile(r"#! *(?:\S*/env +)?(?:\S*/)?(\S+)")
+_HERE_ONLY = frozenset({Effect.UNDETERMINED, Effect.GOVERN, Effect.SKIP_HOOKS})
+
+
+def mark_undetermined(call: Call, text: str) -> None:
+    call.effects.add(Effect.RUN_DOWNLOAD if DOWNLOADED in text else Effect.UNDETERMINED)
+
+
+def run_arguments(call: Call, arguments: Arguments, language: Language | None) -> None:
+    given = [(option.use, option.value) for option in arguments.options if option.value]
+    for use, text in given:
+        if use is Use.SHELL:
+            run_code(call, "shell", text)
+    if arguments.uses and arguments.uses[-1] is Use.SHELL:
+        run_code(call, "shell", " ".join(arguments.operands[len(arguments.uses) - 1 :]))
+
+    if language:
+        operands = [word for position, word in enumerate(arguments.operands) if arguments.use_of(position) is Use.CODE]
+        code = [text for use, text in given if use is Use.CODE] + operands
+        if language == "shell" and operands:
+            run_code(call, language, operands[0], arguments.operands[1:])
+        elif code:
+            run_code(call, language, "\n".join(code), arguments.operands)
+        elif not arguments.rest and call.stdin:
+            text, call.stdin = call.stdin, None
+            run_code(call, language, text)
+    if arguments.rest:
+        _run_rest(call, arguments.rest_use, arguments.rest, language)
+
+
+def run_code(call: Call, language: Language, text: str, arguments: Sequence[str] = ()) -> None:
+    with call.findings.budget.nesting:
+        if language == "shell":
+            call.start_shell(text, arguments)
+        elif language != "sql" and plain(text).strip() == UNKNOWN:
+            mark_undetermined(call, text)
+        else:
+            inline.analyse(call, language, text)
+
+
+def run_command(call: Call, words: Sequence[str]) -> None:
+    """Run a wrapped command, which may begin with assignments as it does after `env` and `sudo`."""
+    for position, word in enumerate(words):
+        if assignment := _ASSIGNMENT.fullmatch(word):
+            call.state = call.state.export(assignment[1], assignment[2])
+            call.findings.budget.steps.spend()
+        elif word not in {"-", "--"}:
+            with call.findings.budget.nesting:
+                call.start(words[position:])
+            return
+
+
+def run_elsewhere(call: Call, words: Sequence[str], *, as_text: bool = False) -> None:
+    """Run a command in a container or on another machine. Its files are not ours, but its effects are real."""
+    accesses = call.findings.accesses
+    first, state = len(accesses), call.state
+    call.state = state.moved(UNKNOWN).assign("HOME", UNKNOWN)
+    if as_text:
+        run_code(call, "shell", " ".join(words))
+    else:
+        run_command(call, words)
+    call.state = state
+    accesses[first:] = [
+        replace(access, resource=replace(command, script=None, effects=command.effects - _HERE_ONLY))
+        for access in accesses[first:]
+        if isinstance(command := access.resource, Command)
+    ]
+
+
+def run_written_file(call: Call, words: Sequence[str], language: Language | None) -> None:
+    """Look into a script that this very command wrote or piped. One that was already there is the sandbox's to hold."""
+    text = call.content(words[0])
+    if text is None:
+        return
+    if words[0] == "-" or words[0].startswith("/dev/"):
+        call.stdin = None
+    elif DOWNLOADED in text:
+        call.effects.add(Effect.UNDETERMINED)  # saved, but run before anyone could read it
+        return
+    elif text.startswith(UNKNOWN):
+        return
+    if language is None:
+        named = _INTERPRETER.match(text)
+        language = call.findings.scene.catalog.program(named[1]).entry.language if named else "shell"
+    if language:
+        run_code(call, language, text, words)
+
+
+def _run_rest(call: Call, use: Use | None, words: list[str], language: Language | None) -> None:
+    if use is Use.REMOTE:
+        run_elsewhere(call, words, as_text=call.program == "ssh")
+    elif use is Use.SCRIPT:
+        call.script = None if words[0] == "-" else call.path(words[0])
+        call.read(words[0])
+        run_written_file(call, words, language)
+        name = words[0].rpartition("/")[2]
+        if language != "shell" and name != call.program and call.findings.scene.catalog.program(name).entry.rules:
+            run_command(call, [name, *words[1:]])  # `php artisan`, `python manage.py`
+            return
+        for word in words[1:]:
+            call.mention(word)
+    else:
+        run_command(call, words)
