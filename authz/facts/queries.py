@@ -10,6 +10,7 @@ from authz.facts import paths, trees
 from authz.facts.ground import OUTSIDE, Ground
 from authz.policy.query import Query
 from authz.policy.rules import Uid
+from authz.text import encodable
 
 _PLACES = frozenset(("Zone", name) for name in ("workspace", "temp", "outside"))
 _NOWHERE: Uid = "Zone", "unknown"
@@ -93,11 +94,11 @@ def _beside(written: frozenset[Uid], actual: frozenset[Uid]) -> frozenset[Uid]:
 
 
 def _command(action: Action, command: Command, part: str, ground: Ground, cwd: str) -> Iterator[Asked]:
-    parents = frozenset([("Program", command.program), *(("Effect", effect.value) for effect in command.effects)])
+    parents = frozenset([("Program", encodable(command.program)), *(("Effect", effect.value) for effect in command.effects)])
     attributes = (
-        ("subcommand", command.subcommand),
-        ("flags", command.flags),
-        ("operands", frozenset(command.operands)),
+        ("subcommand", encodable(command.subcommand)),
+        ("flags", frozenset(map(encodable, command.flags))),
+        ("operands", frozenset(map(encodable, command.operands))),
     )
     names = paths.spellings(command.script, cwd) if command.script else []
     found = [_globs(ground.groups(name, directory=False)) for name in names]

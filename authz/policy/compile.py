@@ -13,7 +13,7 @@ from authz.policy import globs
 from authz.policy.config import Config, Rewrite
 from authz.policy.contract import compile_contract
 from authz.policy.documents import read_toml
-from authz.policy.engine import Engine, Layer
+from authz.policy.engine import Engine, Layer, approver_roles
 from authz.policy.rules import Rule, parse_rules
 
 CONFIG = "config.toml"
@@ -93,6 +93,8 @@ def compile_policy(schema: str, files: Sequence[LayerFiles], project: str, home:
             settings.roots += roots
         rules = list(_rules(layer, schema, settings.notices))
         ruled_above |= bool(rules) and layer is not files[0]
+        # A lower layer cannot hand out a role that this one demands.
+        settings.roles = dict.fromkeys(approver_roles(rules), frozenset[str]()) | settings.roles
         permitted |= any(rule.permits for rule in rules)
         layers += _split(layer.name, rules, observing=settings.mode == "observe")
         if profile and (text := dict(layer.texts).get(name := f"{PROFILES}/{profile}.cedar")) is not None:
@@ -105,7 +107,7 @@ def compile_policy(schema: str, files: Sequence[LayerFiles], project: str, home:
         raise PolicyError(f"there is no profile `{profile}`: add `[profiles.{profile}]` to {CONFIG}")
     engine = Engine(layers, schema)
     patterns = tuple(pattern for kind, name in sorted(engine.names) if kind == "Glob" for pattern in globs.parse(name))
-    loaded = [schema, profile, [(layer.name, layer.texts, layer.trusted) for layer in files]]
+    loaded = [schema, [(layer.name, layer.texts, layer.trusted) for layer in files]]
     version = hashlib.sha256(json.dumps(loaded).encode()).hexdigest()[:16]
     return Policy(version, tuple(files), engine, patterns, globs.GlobSet(patterns), settings)
 

@@ -119,3 +119,33 @@ class VerifyLogResponse(_message.Message):
     signed_through: int
     problems: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, checked: _Optional[int] = ..., total: _Optional[int] = ..., done: _Optional[bool] = ..., signed_through: _Optional[int] = ..., problems: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class ListApprovalsRequest(_message.Message):
+    __slots__ = ("id", "all")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    ALL_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    all: bool
+    def __init__(self, id: _Optional[str] = ..., all: _Optional[bool] = ...) -> None: ...
+
+class ListApprovalsResponse(_message.Message):
+    __slots__ = ("approval",)
+    APPROVAL_FIELD_NUMBER: _ClassVar[int]
+    approval: str
+    def __init__(self, approval: _Optional[str] = ...) -> None: ...
+
+class AnswerApprovalRequest(_message.Message):
+    __slots__ = ("id", "approve", "seconds")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    APPROVE_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    approve: bool
+    seconds: int
+    def __init__(self, id: _Optional[str] = ..., approve: _Optional[bool] = ..., seconds: _Optional[int] = ...) -> None: ...
+
+class AnswerApprovalResponse(_message.Message):
+    __slots__ = ("approval",)
+    APPROVAL_FIELD_NUMBER: _ClassVar[int]
+    approval: str
+    def __init__(self, approval: _Optional[str] = ...) -> None: ...

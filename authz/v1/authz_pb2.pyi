@@ -54,7 +54,7 @@ class Session(_message.Message):
     def __init__(self, host: _Optional[str] = ..., workspace: _Optional[str] = ..., id: _Optional[str] = ..., subagent_id: _Optional[str] = ..., subagent_kind: _Optional[str] = ..., temp_dir: _Optional[str] = ..., started_in: _Optional[str] = ..., profile: _Optional[str] = ..., settings_paths: _Optional[_Iterable[str]] = ..., prompts: _Optional[bool] = ...) -> None: ...
 
 class Call(_message.Message):
-    __slots__ = ("token", "operations", "tool", "id", "turn", "cwd", "permission_mode", "fault", "detail")
+    __slots__ = ("token", "operations", "tool", "id", "turn", "cwd", "permission_mode", "fault", "detail", "part_of")
     TOKEN_FIELD_NUMBER: _ClassVar[int]
     OPERATIONS_FIELD_NUMBER: _ClassVar[int]
     TOOL_FIELD_NUMBER: _ClassVar[int]
@@ -64,6 +64,7 @@ class Call(_message.Message):
     PERMISSION_MODE_FIELD_NUMBER: _ClassVar[int]
     FAULT_FIELD_NUMBER: _ClassVar[int]
     DETAIL_FIELD_NUMBER: _ClassVar[int]
+    PART_OF_FIELD_NUMBER: _ClassVar[int]
     token: str
     operations: _containers.RepeatedCompositeFieldContainer[Operation]
     tool: str
@@ -73,7 +74,8 @@ class Call(_message.Message):
     permission_mode: str
     fault: str
     detail: str
-    def __init__(self, token: _Optional[str] = ..., operations: _Optional[_Iterable[_Union[Operation, _Mapping]]] = ..., tool: _Optional[str] = ..., id: _Optional[str] = ..., turn: _Optional[str] = ..., cwd: _Optional[str] = ..., permission_mode: _Optional[str] = ..., fault: _Optional[str] = ..., detail: _Optional[str] = ...) -> None: ...
+    part_of: str
+    def __init__(self, token: _Optional[str] = ..., operations: _Optional[_Iterable[_Union[Operation, _Mapping]]] = ..., tool: _Optional[str] = ..., id: _Optional[str] = ..., turn: _Optional[str] = ..., cwd: _Optional[str] = ..., permission_mode: _Optional[str] = ..., fault: _Optional[str] = ..., detail: _Optional[str] = ..., part_of: _Optional[str] = ...) -> None: ...
 
 class Operation(_message.Message):
     __slots__ = ("read", "write", "delete", "exec", "network", "dispatch", "use", "search", "patch", "code")
@@ -112,12 +114,14 @@ class ToolUse(_message.Message):
     def __init__(self, name: _Optional[str] = ..., server: _Optional[str] = ..., unknown: _Optional[bool] = ..., arguments: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Search(_message.Message):
-    __slots__ = ("path", "globs")
+    __slots__ = ("path", "globs", "unmasked")
     PATH_FIELD_NUMBER: _ClassVar[int]
     GLOBS_FIELD_NUMBER: _ClassVar[int]
+    UNMASKED_FIELD_NUMBER: _ClassVar[int]
     path: str
     globs: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, path: _Optional[str] = ..., globs: _Optional[_Iterable[str]] = ...) -> None: ...
+    unmasked: bool
+    def __init__(self, path: _Optional[str] = ..., globs: _Optional[_Iterable[str]] = ..., unmasked: _Optional[bool] = ...) -> None: ...
 
 class Code(_message.Message):
     __slots__ = ("language", "source")
@@ -162,18 +166,20 @@ class Rule(_message.Message):
     def __init__(self, id: _Optional[str] = ..., reason: _Optional[str] = ..., layer: _Optional[str] = ..., source: _Optional[str] = ...) -> None: ...
 
 class AccessResult(_message.Message):
-    __slots__ = ("action", "target", "verdict", "rules", "observed")
+    __slots__ = ("action", "target", "verdict", "rules", "observed", "operation")
     ACTION_FIELD_NUMBER: _ClassVar[int]
     TARGET_FIELD_NUMBER: _ClassVar[int]
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     RULES_FIELD_NUMBER: _ClassVar[int]
     OBSERVED_FIELD_NUMBER: _ClassVar[int]
+    OPERATION_FIELD_NUMBER: _ClassVar[int]
     action: str
     target: str
     verdict: Verdict
     rules: _containers.RepeatedCompositeFieldContainer[Rule]
     observed: Verdict
-    def __init__(self, action: _Optional[str] = ..., target: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., rules: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., observed: _Optional[_Union[Verdict, str]] = ...) -> None: ...
+    operation: int
+    def __init__(self, action: _Optional[str] = ..., target: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., rules: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., observed: _Optional[_Union[Verdict, str]] = ..., operation: _Optional[int] = ...) -> None: ...
 
 class CheckRequest(_message.Message):
     __slots__ = ("call",)
@@ -232,7 +238,7 @@ class GetCapabilitiesRequest(_message.Message):
     def __init__(self, token: _Optional[str] = ...) -> None: ...
 
 class GetCapabilitiesResponse(_message.Message):
-    __slots__ = ("workspace", "policy_version", "policy_error", "denies", "asks", "observes", "notices")
+    __slots__ = ("workspace", "policy_version", "policy_error", "denies", "asks", "observes", "notices", "roots", "write")
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     POLICY_VERSION_FIELD_NUMBER: _ClassVar[int]
     POLICY_ERROR_FIELD_NUMBER: _ClassVar[int]
@@ -240,6 +246,8 @@ class GetCapabilitiesResponse(_message.Message):
     ASKS_FIELD_NUMBER: _ClassVar[int]
     OBSERVES_FIELD_NUMBER: _ClassVar[int]
     NOTICES_FIELD_NUMBER: _ClassVar[int]
+    ROOTS_FIELD_NUMBER: _ClassVar[int]
+    WRITE_FIELD_NUMBER: _ClassVar[int]
     workspace: str
     policy_version: str
     policy_error: str
@@ -247,7 +255,9 @@ class GetCapabilitiesResponse(_message.Message):
     asks: _containers.RepeatedCompositeFieldContainer[Rule]
     observes: _containers.RepeatedCompositeFieldContainer[Rule]
     notices: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, workspace: _Optional[str] = ..., policy_version: _Optional[str] = ..., policy_error: _Optional[str] = ..., denies: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., asks: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., observes: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., notices: _Optional[_Iterable[str]] = ...) -> None: ...
+    roots: _containers.RepeatedScalarFieldContainer[str]
+    write: Verdict
+    def __init__(self, workspace: _Optional[str] = ..., policy_version: _Optional[str] = ..., policy_error: _Optional[str] = ..., denies: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., asks: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., observes: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., notices: _Optional[_Iterable[str]] = ..., roots: _Optional[_Iterable[str]] = ..., write: _Optional[_Union[Verdict, str]] = ...) -> None: ...
 
 class OpenSessionRequest(_message.Message):
     __slots__ = ("session",)

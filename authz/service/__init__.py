@@ -1,0 +1,1 @@
+"""The service: call, accesses, facts, Cedar, log, answer."""

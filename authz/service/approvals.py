@@ -1,0 +1,234 @@
+"""Asks that wait for a human outside the host.
+
+An approval is `pending`, then `rejected`, `covering` (its rules, for one session, for a time) or `approved`
+(one call, once) and then `spent`. Past its expiry it counts for nothing.
+"""
+
+import hashlib
+import json
+import secrets
+from typing import Any
+
+from sqlalchemy import Connection, Row, insert, select, update
+
+from authz.errors import InputError
+from authz.policy.compile import Policy
+from authz.policy.engine import Cause, approver_roles
+from authz.policy.query import Human
+from authz.redact import redact
+from authz.service import wording
+from authz.service.judge import Case
+from authz.service.record import label, summary
+from authz.store.chain import Body
+from authz.store.log import Entry, now_us
+from authz.store.tables import approvals
+from authz.text import timestamp
+from authz.v1.authz_pb2 import Call
+from authz.verdict import Verdict
+
+_HOUR_US = 3_600_000_000
+LIFETIME_US = {"high": 4 * _HOUR_US, "normal": 24 * _HOUR_US}
+MAX_COVER_S = 7 * 24 * 3600
+MAX_PENDING = 200
+
+REPEAT_US = 60_000_000
+"""How long the tool call that spent an approval may be asked about again."""
+
+_c = approvals.c
+
+
+def _key(cause: Cause) -> str:
+    return f"{cause.layer}/{cause.id}"
+
+
+def _digest(case: Case) -> str:
+    """The same words are another call once a link or a glob in them leads somewhere else."""
+    what = Call(tool=case.call.tool, cwd=case.cwd, detail=case.call.detail, operations=case.rewritten or case.call.operations)
+    return hashlib.sha256(what.SerializeToString(deterministic=True) + json.dumps(_asked(case)).encode()).hexdigest()
+
+
+def _asked(case: Case) -> list[tuple[str, str]]:
+    return sorted({(f.query.action, f.target) for f in case.findings if f.answer.enforced.verdict is Verdict.ASK})
+
+
+def human(policy: Policy, name: str) -> Human:
+    return Human(name, frozenset(role for role, users in policy.settings.roles.items() if name in users))
+
+
+def settle(case: Case, entry: Entry) -> Body | None:
+    """Lift an ask by a human's answer, or make it wait for one. Returns the approval, if it is new."""
+    session, causes, digest, now = case.session, case.ruling.causes, _digest(case), now_us()
+    live = select(approvals).where(_c.expires_us > now, _c.workspace == case.project, _c.host == session.host)
+    rows = entry.connection.execute(live.where((_c.digest == digest) | (_c.session == label(session.id)))).all()
+    same = [row for row in rows if row.digest == digest]
+    if _lift(case, entry, rows, digest):
+        return None
+    if rejected := next((row for row in same if row.state == "rejected" and row.session == label(session.id)), None):
+        case.approval, case.failure = rejected.id, f"{rejected.approver} rejected it. Do not try it another way."
+        return None
+    if session.prompts and not approver_roles(cause.rule for cause in causes):
+        return None
+    rules = set(map(_key, causes))
+    pending = [row for row in rows if row.state == "pending"]
+    for row in pending:
+        if row.digest == digest and row.session == label(session.id) and rules <= _rules(row):
+            case.approval = row.id
+            return None
+    if len(pending) >= MAX_PENDING:
+        case.failure = f"it needs a human, and {MAX_PENDING} of this session's approvals are waiting already."
+        return None
+    return _open(case, entry, digest, now)
+
+
+def _rules(row: Row[Any]) -> set[str]:
+    return {f"{rule['layer']}/{rule['id']}" for rule in json.loads(row.request)["rules"]}
+
+
+def _lift(case: Case, entry: Entry, rows: Any, digest: str) -> bool:  # noqa: ANN401
+    call, session, wanted = case.call, label(case.session.id), set(map(_key, case.ruling.causes))
+
+    def spender(call_id: str) -> str:
+        return f"{session}/{label(call_id)}" if call_id else "-"
+
+    grants = [
+        row
+        for row in rows
+        if (row.state == "covering" and row.session == session)
+        or (row.state == "spent" and row.spent_by != "-" and row.spent_by == spender(call.id) and row.digest == digest)
+        or (row.state == "spent" and row.spent_by != "-" and row.spent_by == spender(call.part_of))
+    ]
+    grants = [row for row in grants if _rules(row) & wanted]
+    once = None
+    if wanted - {rule for row in grants for rule in _rules(row)}:
+        once = next((r for r in rows if r.state == "approved" and r.digest == digest and wanted <= _rules(r)), None)
+        if once is None:
+            return False
+        grants = [once]
+    if not _holds_with(case, grants[0].approver):
+        return False
+    if once:
+        spent = {"state": "spent", "spent_by": spender(call.id), "expires_us": min(once.expires_us, now_us() + REPEAT_US)}
+        entry.connection.execute(update(approvals).where(_c.id == once.id), spent)
+    case.approval, case.approver = grants[0].id, grants[0].approver
+    return True
+
+
+def _holds_with(case: Case, approver: str) -> bool:
+    """Evaluate again with the real approver, and keep the answers if they allow the call."""
+    if case.policy is None:
+        return False
+    someone, engine = human(case.policy, approver), case.policy.engine
+    context = case.context._replace(approver=someone)
+    findings = [finding._replace(answer=engine.answer(case.agent, finding.query, context)) for finding in case.findings]
+    allowed = all(finding.answer.enforced.verdict is Verdict.ALLOW for finding in findings)
+    if allowed and approver_roles(cause.rule for cause in case.ruling.causes) <= someone.roles:
+        case.findings = findings
+        return True
+    return False
+
+
+def _open(case: Case, entry: Entry, digest: str, now: int) -> Body:
+    causes = case.ruling.causes
+    risk = "high" if any(cause.rule and cause.rule.annotations.get("risk") == "high" for cause in causes) else "normal"
+    operations = case.rewritten or case.call.operations
+    request = {
+        "tool": label(case.call.tool),
+        "cwd": case.cwd,
+        "risk": risk,
+        "roles": sorted(approver_roles(cause.rule for cause in causes)),
+        "rules": [{"id": cause.id, "layer": cause.layer, "reason": cause.reason} for cause in causes],
+        "summary": "; ".join(f"{operation.WhichOneof('kind')} {summary(operation)}" for operation in operations[:5]),
+        "accesses": [{"action": action, "target": wording.safe(target, 1000)} for action, target in _asked(case)[:1000]],
+        # In full and as given: a redacted text would let an agent hide from the approver what it is about to run.
+        "command": "\n".join(o.exec or o.code.source for o in operations if o.exec or o.code.source),
+        "detail": "\n".join(filter(None, [*(operation.patch for operation in operations), case.call.detail])),
+    }
+    case.approval = secrets.token_hex(4)
+    row = {
+        "id": case.approval,
+        "created_us": now,
+        "expires_us": now + LIFETIME_US[risk],
+        "state": "pending",
+        "workspace": case.project,
+        "host": case.session.host,
+        "session": label(case.session.id),
+        "digest": digest,
+        "request": json.dumps(request),
+        "approver": "",
+        "spent_by": "",
+    }
+    entry.connection.execute(insert(approvals), row)
+    return announced(_shown(row))
+
+
+def announced(approval: Body) -> Body:
+    """Without the command's and the files' own text, for the log and for a webhook."""
+    return {key: value for key, value in approval.items() if key not in {"command", "detail"}} | {
+        "cwd": redact(approval["cwd"])
+    }
+
+
+def _shown(row: Any) -> Body:  # noqa: ANN401
+    expired = row["expires_us"] <= now_us() and row["state"] in {"pending", "approved", "covering"}
+    return {
+        "version": 1,
+        "id": row["id"],
+        "state": "expired" if expired else row["state"],
+        "created": timestamp(row["created_us"]),
+        "expires": timestamp(row["expires_us"]),
+        **{key: row[key] for key in ("workspace", "host", "session", "approver")},
+        **json.loads(row["request"]),
+    }
+
+
+def listed(connection: Connection, approval_id: str = "", *, everything: bool = False) -> list[Body]:
+    query = select(approvals).order_by(_c.created_us.desc())
+    if approval_id:
+        query = query.where(_c.id == approval_id)
+    elif not everything:
+        query = query.where(_c.state == "pending", _c.expires_us > now_us())
+    found = [_shown(row) for row in connection.execute(query).mappings()]
+    if approval_id and not found:
+        raise InputError(f"there is no approval `{approval_id}`")
+    return found
+
+
+def answer(entry: Entry, approval_id: str, approver: Human, seconds: int, *, approve: bool) -> Body:
+    """Raises InputError unless it is pending and `approver` may give this answer."""
+    (approval,) = listed(entry.connection, approval_id or "?")
+    # A standing answer can still be taken back.
+    if approval["state"] not in ({"pending"} if approve else {"pending", "approved", "covering"}):
+        raise InputError(f"approval `{approval_id}` is {approval['state']}")
+    if approve and (lacking := sorted(set(approval["roles"]) - approver.roles)):
+        raise InputError(f"{approver.name} lacks the role `{lacking[0]}`: the policy's owner grants it under `[roles]`")
+    if not 0 <= seconds <= MAX_COVER_S:
+        raise InputError("an approval can cover at most 7 days")
+    if approve and seconds and not approval["session"]:
+        raise InputError("this host named no session, so the call can only be approved once")
+    state = "rejected" if not approve else "covering" if seconds else "approved"
+    values: Body = {"state": state, "approver": approver.name}
+    if state == "covering":
+        values["expires_us"] = now_us() + seconds * 1_000_000
+    values["request"] = json.dumps(_without_text(entry.connection.scalar(select(_c.request).where(_c.id == approval_id))))
+    entry.connection.execute(update(approvals).where(_c.id == approval_id), values)
+    (approval,) = listed(entry.connection, approval_id)
+    fields = {key: value for key, value in announced(approval).items() if key not in {"version", "id", "accesses"}}
+    entry.append("approved" if approve else "rejected", fields | {"approval": approval_id})
+    return approval
+
+
+def _without_text(request: str | None) -> Body:
+    return dict(json.loads(request or "{}")) | {"command": "", "detail": ""}
+
+
+def forget_expired(connection: Connection) -> None:
+    """An approval keeps the text of its command and diff only while a human may still need to read it."""
+    expired = select(_c.id, _c.request).where(_c.state == "pending", _c.expires_us <= now_us())
+    for row in connection.execute(expired).all():
+        values = {"state": "expired", "request": json.dumps(_without_text(row.request))}
+        connection.execute(update(approvals).where(_c.id == row.id), values)
+
+
+def close_repeat(connection: Connection, approval_id: str) -> None:
+    """The call has run, so another with the same id is another call."""
+    connection.execute(update(approvals).where(_c.id == approval_id, _c.state == "spent"), {"spent_by": "-"})

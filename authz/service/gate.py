@@ -1,0 +1,174 @@
+"""The one decision path."""
+
+import json
+import secrets
+import time
+from collections.abc import Sequence
+
+import structlog
+
+from authz.errors import CedargateError, InputError, PolicyError, StoreError
+from authz.files import secret
+from authz.places import Places
+from authz.policy.engine import Cause
+from authz.policy.query import Human
+from authz.service import approvals, record, wording
+from authz.service.judge import BUDGET_S, Case, Judge
+from authz.service.tokens import Tokens
+from authz.store import search
+from authz.store.chain import Body, Signer
+from authz.store.database import Database
+from authz.store.log import Log, new_id
+from authz.store.projects import Projects
+from authz.text import one_line
+from authz.v1 import authz_pb2 as pb
+from authz.verdict import Verdict
+from authz.wire import ENCODED
+
+MAX_BATCH = 1000
+
+
+class Gate:
+    def __init__(self, places: Places, database: Database) -> None:
+        self.places, self.user = places, record.os_user()
+        self.log = Log(database, Signer(places))
+        self.projects = Projects(self.log, self.user)
+        self.tokens = Tokens(secret(places.key("token")))
+        self.judge = Judge(places, self.projects)
+
+    def check(self, calls: Sequence[pb.Call]) -> list[pb.Decision]:
+        """Every decision is committed before any is returned."""
+        if len(calls) > MAX_BATCH:
+            raise InputError(f"a batch holds at most {MAX_BATCH} calls")
+        deadline = time.monotonic() + BUDGET_S
+        cases = [self._hear(call, deadline) for call in calls]
+        decisions, opened = [], []
+        try:
+            with self.log.entry() as entry:
+                for case in cases:
+                    asks = case.ruling.verdict is Verdict.ASK and not case.session.profile
+                    if asks and (approval := approvals.settle(case, entry)) and case.policy:
+                        opened += [(url, approval) for url in case.policy.settings.webhooks]
+                    decisions.append(decision := _decision(case, new_id()))
+                    entry.append("decision", record.body(case, _verdict(case), self.user), decision.id)
+        except StoreError as error:
+            structlog.get_logger().error("log not written", error=str(error))
+            return [_decision(Case(case.call, failure=_unlogged(error)), "") for case in cases]
+        for url, approval in opened:
+            from authz.service import webhook
+
+            webhook.announce(url, approval)
+        return decisions
+
+    def dry_run(self, call: pb.Call) -> pb.DryRunResponse:
+        case = self._hear(call, time.monotonic() + BUDGET_S)
+        distinct = {(f.operation, f.query.action, f.target, f.answer): f for f in case.findings}
+        accesses = [
+            pb.AccessResult(
+                operation=finding.operation,
+                action=finding.query.action,
+                target=wording.safe(finding.target, 1000),
+                verdict=ENCODED[finding.answer.enforced.verdict],
+                rules=map(wording.rule_of, finding.answer.observed.causes),
+                observed=ENCODED[finding.answer.observed.verdict] if finding.answer.observed != finding.answer.enforced else None,
+            )
+            for finding in distinct.values()
+        ]
+        return pb.DryRunResponse(decision=_decision(case, ""), accesses=accesses)
+
+    def capabilities(self, token: str) -> pb.GetCapabilitiesResponse:
+        session = self.tokens.session(token)
+        site = self.judge.site(session)
+        found = pb.GetCapabilitiesResponse(workspace=one_line(site.project), write=pb.VERDICT_DENY)
+        try:
+            ground = self.judge.ground(site, session.profile)
+        except PolicyError as error:
+            found.policy_error = wording.safe(str(error), 1000)
+            return found
+        found.policy_version = ground.policy.version
+        found.notices.extend(map(one_line, ground.policy.settings.notices))
+        found.roots.extend(map(one_line, ground.site.roots))
+        probe = pb.Call(token=token, operations=[pb.Operation(write=secrets.token_hex(8))])
+        found.write = self.dry_run(probe).decision.verdict
+        for layer in ground.policy.engine.layers:
+            for rule in (rule for rule in layer.rules if not rule.permits):
+                asks = {"approved", "approver"} & rule.reads and not session.profile
+                group = found.observes if layer.observing else found.asks if asks else found.denies
+                group.append(wording.rule_of(Cause(layer.name, rule)))
+        return found
+
+    def report(self, token: str, call_id: str, outcome: pb.Outcome) -> None:
+        """Nothing is recorded for a call that was never checked."""
+        session = self.tokens.session(token)
+        if not call_id or outcome not in {pb.OUTCOME_RAN, pb.OUTCOME_FAILED}:
+            raise InputError("an outcome needs the call's id, and what became of it")
+        with self.log.entry() as entry:
+            found = entry.connection.execute(search.decision_for(record.label(session.id), record.label(call_id))).first()
+            if found is None:
+                return
+            fields = {"decision": found.id, "outcome": "ran" if outcome == pb.OUTCOME_RAN else "failed"}
+            if approval := json.loads(found.body).get("approval"):
+                approvals.close_repeat(entry.connection, approval)
+            elif found.verdict == Verdict.ASK:
+                fields["approver"] = f"{self.user}, at the prompt of {session.host}"
+            entry.append("outcome", fields)
+
+    def answer(self, approval_id: str, seconds: int, *, approve: bool) -> Body:
+        """A human's answer to an approval. Whoever holds the admin key is the user that the service runs as."""
+        with self.log.database.read() as connection:
+            (approval,) = approvals.listed(connection, approval_id or "?")
+        approver = Human(self.user)
+        if approve and approval["roles"]:
+            site = self.judge.site(pb.Session(workspace=approval["workspace"]))
+            approver = approvals.human(self.judge.ground(site, "").policy, self.user)
+        with self.log.entry() as entry:
+            return approvals.answer(entry, approval_id, approver, seconds, approve=approve)
+
+    def keep_house(self) -> None:
+        """Sign what was logged since the last time, and drop the text of expired approvals."""
+        self.log.checkpoint()
+        with self.log.database.write() as connection:
+            approvals.forget_expired(connection)
+
+    def _hear(self, call: pb.Call, deadline: float) -> Case:
+        """Whatever goes wrong denies."""
+        case = Case(call)
+        try:
+            case.session = self.tokens.session(call.token)
+            self.judge.hear(case, deadline)
+        except PolicyError as error:
+            case.failure = f"the policy cannot be used, so every call is denied until a human mends it. {wording.safe(str(error), 1000)}"
+        except StoreError as error:
+            case.failure = _unlogged(error)
+        except CedargateError as error:
+            case.failure = wording.safe(str(error), 1000)
+        except BaseException as error:  # noqa: BLE001 - a panic in Cedar is no Exception
+            structlog.get_logger().exception("decision failed")
+            case.failure = f"an internal error ({type(error).__name__}). `daemon.log` in {self.places.state} has the details."
+        return case
+
+
+def _unlogged(error: StoreError) -> str:
+    return f"it cannot be logged. {error}. A human must free the disk or mend the file, then run `cedargate stop`."
+
+
+def _verdict(case: Case) -> Verdict:
+    verdict = case.ruling.verdict
+    if verdict is Verdict.ASK and case.session.profile:
+        return Verdict.DENY
+    return Verdict.MODIFY if verdict is Verdict.ALLOW and case.rewritten else verdict
+
+
+def _decision(case: Case, record_id: str) -> pb.Decision:
+    verdict, ruled, observed = _verdict(case), case.ruling.verdict, case.observed.verdict
+    return pb.Decision(
+        id=record_id,
+        verdict=ENCODED[verdict],
+        message=wording.message(case, verdict, record_id),
+        rules=wording.deciding(case),
+        policy_version=case.policy.version if case.policy else "",
+        rewritten=case.rewritten if verdict is not Verdict.DENY else [],
+        observed=ENCODED[observed] if observed is not ruled else None,
+        approval=case.approval if verdict is Verdict.ASK else "",
+        abort=ruled is Verdict.ASK and case.policy is not None and case.policy.settings.abort_on_ask,
+    )

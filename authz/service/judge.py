@@ -1,0 +1,192 @@
+"""Deciding a call under the policy. Nothing here logs or spends."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from authz import analysis
+from authz.access import Access, Action, Command, Effect, Tool
+from authz.errors import InputError
+from authz.facts import git
+from authz.facts.ground import Ground, Site, survey
+from authz.facts.queries import queries
+from authz.facts.trees import TooLargeError
+from authz.loading import Loader
+from authz.places import Places
+from authz.policy.compile import Policy
+from authz.policy.config import Rewrite
+from authz.policy.engine import Answer, Ruling, combine
+from authz.policy.globs import within
+from authz.policy.query import Agent, Context, Query
+from authz.service import operations
+from authz.store.projects import Projects
+from authz.v1.authz_pb2 import Call, Operation, Session
+from authz.verdict import Verdict
+from authz.wire import MAX_CALL_BYTES
+
+MAX_OPERATIONS = 10_000
+BUDGET_S = 5.0
+
+_OUT_OF_TIME = Access(
+    Action.EXEC,
+    Command("", effects=frozenset([Effect.UNANALYSED])),
+    note=f"It reaches more files than can be checked in {BUDGET_S:.0f} s.",
+)
+
+
+class Finding(NamedTuple):
+    operation: int
+    access: Access
+    target: str
+    query: Query
+    answer: Answer
+
+
+@dataclass
+class Case:
+    """A call, and all that has been found out about it."""
+
+    call: Call
+    session: Session = field(default_factory=Session)
+    project: str = ""
+    cwd: str = ""
+    policy: Policy | None = None
+    findings: list[Finding] = field(default_factory=list)
+    rewritten: list[Operation] = field(default_factory=list)
+    rewrites: list[Rewrite] = field(default_factory=list)
+
+    failure: str = ""
+    """Why it is denied whatever the rules say."""
+
+    approval: str = ""
+    """The one that it waits for, or was let through by."""
+
+    approver: str = ""
+    now: int = field(default_factory=lambda: int(time.time()))
+
+    @property
+    def agent(self) -> Agent:
+        return Agent(self.session.host, self.session.subagent_kind)
+
+    @property
+    def context(self) -> Context:
+        return Context(self.call.tool, self.now, unattended=bool(self.session.profile))
+
+    @property
+    def ruling(self) -> Ruling:
+        return combine([] if self.failure else [finding.answer.enforced for finding in self.findings])
+
+    @property
+    def observed(self) -> Ruling:
+        return combine([] if self.failure else [finding.answer.observed for finding in self.findings])
+
+
+@lru_cache(maxsize=64)
+def _catalog(policy: Policy) -> analysis.Catalog:
+    catalog = analysis.Catalog.shipped()
+    for entries in policy.settings.programs:
+        catalog = catalog.extended(entries)
+    return catalog
+
+
+class Judge:
+    def __init__(self, places: Places, projects: Projects) -> None:
+        self._places, self._projects = places, projects
+        self._loader = Loader(places, projects.loaded)
+
+    def site(self, session: Session) -> Site:
+        accepted = self._projects.accepted
+        workspace = session.workspace if session.workspace in accepted else os.path.realpath(session.workspace)
+        project = git.locate(workspace, accepted)
+        roots = git.copies(project)
+        start = session.started_in or workspace
+        if start != project and (start := os.path.realpath(start)) and not any(within(start, root) for root in roots):
+            # The hook's settings were copied or moved along with their project.
+            project = git.locate(start, accepted)
+            roots = git.copies(project)
+        return Site(project, roots, start, session.temp_dir, tuple(session.settings_paths))
+
+    def ground(self, site: Site, profile: str) -> Ground:
+        """Raises PolicyError when the policy is missing or invalid."""
+        policy = self._loader.policy(site.project, accepted=site.project in self._projects.accepted, profile=profile)
+        return survey(self._places, policy, site)
+
+    def hear(self, case: Case, deadline: float) -> None:
+        """Fill in the findings.
+
+        Raises:
+            InputError: the call is malformed.
+            PolicyError: the policy is missing or invalid.
+
+        """
+        call, site = case.call, self.site(case.session)
+        case.project = site.project
+        _validate(call)
+        case.cwd = os.path.join(site.started_in, call.cwd) if call.cwd else site.started_in
+        ground = self.ground(site, case.session.profile)
+        case.policy = ground.policy
+        environment = {"HOME": self._places.home, **({"TMPDIR": site.temp_dir} if site.temp_dir else {})}
+        scene = analysis.Scene(case.cwd, environment, _catalog(ground.policy))
+        case.findings = _findings(case, call.operations, ground, scene, deadline)
+        if (rewrites := ground.policy.settings.rewrites) and case.ruling.verdict is not Verdict.DENY:
+            rewritten, case.rewrites = _rewrite(call.operations, rewrites)
+            if case.rewrites:
+                case.rewritten = rewritten
+                case.findings = _findings(case, rewritten, ground, scene, deadline)
+
+
+def _validate(call: Call) -> None:
+    if call.fault:
+        raise InputError(call.fault)
+    if not 0 < len(call.operations) <= MAX_OPERATIONS:
+        raise InputError(f"a call needs from 1 to {MAX_OPERATIONS} operations")
+    if sum(operation.ByteSize() for operation in call.operations) > MAX_CALL_BYTES:
+        raise InputError(f"the call is over {MAX_CALL_BYTES >> 20} MiB")
+    if "\0" in call.cwd or len(call.cwd) > operations.MAX_PATH_LENGTH:
+        raise InputError("the working directory is not a path")
+
+
+def _rewrite(given: Sequence[Operation], rewrites: list[Rewrite]) -> tuple[list[Operation], list[Rewrite]]:
+    rules = [(rewrite.match.split(), rewrite.replace) for rewrite in rewrites]
+    rewritten, used = [], set[int]()
+    for operation in given:
+        text, positions = analysis.rewrite(operation.exec, rules) if operation.exec else ("", [])
+        rewritten.append(Operation(exec=text) if positions else operation)
+        used.update(positions)
+    return rewritten, [rewrites[position] for position in sorted(used)]
+
+
+def _findings(
+    case: Case, given: Sequence[Operation], ground: Ground, scene: analysis.Scene, deadline: float
+) -> list[Finding]:
+    engine, agent, context = ground.policy.engine, case.agent, case.context
+
+    def ask(position: int, access: Access) -> Iterator[Finding]:
+        for query, target in queries(access, ground, scene.cwd, deadline):
+            answer = engine.answer(agent, query, context)
+            yield Finding(position, access, target, query, answer)
+            if answer.enforced.verdict is Verdict.DENY:
+                return
+
+    findings: list[Finding] = []
+    for position, operation in enumerate(given):
+        found = operations.accesses(operation, scene) or [_idle(operation, case.call.tool)]
+        try:
+            for access in found:
+                if time.monotonic() > deadline:
+                    raise TooLargeError  # noqa: TRY301 - the same end as a walk that runs out of time
+                for finding in ask(position, access):
+                    findings.append(finding)  # noqa: PERF402 - what was found before the time ran out is kept
+        except TooLargeError:
+            findings += ask(position, _OUT_OF_TIME)
+    return findings
+
+
+def _idle(operation: Operation, tool: str) -> Access:
+    """An operation that touches nothing, such as a comment, still needs a permit."""
+    if operation.WhichOneof("kind") in {"exec", "code"}:
+        return Access(Action.EXEC, Command("true"))
+    return Access(Action.USE, Tool(tool))

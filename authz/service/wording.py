@@ -1,0 +1,82 @@
+"""What the agent and its user are told."""
+
+import re
+
+from authz.access import UNKNOWN, Action
+from authz.policy.engine import Cause
+from authz.redact import redact
+from authz.service.judge import Case, Finding
+from authz.text import one_line, shortened
+from authz.v1.authz_pb2 import Rule
+from authz.verdict import Verdict
+
+MAX_LINES = 5
+
+
+def safe(text: str, length: int = 300) -> str:
+    """An agent's text, fit to be shown or recorded."""
+    if len(text) > 2 * length + 200:
+        # The word at the cut goes too: half a secret is not recognised.
+        text = re.sub(r"(?<![\w+/=-])[\w+/=-]{1,200}\Z", "", text[: 2 * length]) + "…"
+    return shortened(one_line(redact(text.replace(UNKNOWN, "<?>"))), length)
+
+
+def rule_of(cause: Cause) -> Rule:
+    source = f"{cause.rule.path}:{cause.rule.line}" if cause.rule else ""
+    return Rule(id=one_line(cause.id), reason=cause.reason, layer=cause.layer, source=one_line(source))
+
+
+def deciding(case: Case) -> list[Rule]:
+    rewrites = [Rule(id=rewrite.id, reason=rewrite.reason, layer="rewrite") for rewrite in case.rewrites]
+    return [*map(rule_of, case.ruling.causes), *rewrites]
+
+
+def message(case: Case, verdict: Verdict, record_id: str) -> str:
+    decision = f" (decision {record_id})" if record_id else ""
+    if case.failure:
+        return f"Cedargate denied this call{decision}: {case.failure}"
+    if verdict is Verdict.ALLOW:
+        return ""
+    lines = [f"Rewritten to `{safe(operation.exec)}`." for operation in case.rewritten if operation.exec]
+    lines += [f"{rewrite.reason} [{rewrite.id}]".strip() for rewrite in case.rewrites]
+    if verdict is Verdict.MODIFY:
+        return " ".join([f"Cedargate changed this call{decision}.", *lines])
+    asked = case.ruling.verdict is Verdict.ASK
+    if verdict is Verdict.DENY:
+        head = f"Cedargate denied this call{decision}" + ": it needs a human, and this run is unattended." * asked
+    else:
+        head = f"Cedargate needs a human to approve this call{decision}"
+    lines += reasons(case)
+    if verdict is Verdict.ASK and case.approval:
+        lines.append(f"It has not run. Ask the user to run `cedargate approve {case.approval}`, then repeat the same call.")
+    return "\n".join([head.rstrip(".") + ".", *lines])
+
+
+def reasons(case: Case) -> list[str]:
+    """One line for each rule that stopped the call, with the first access that it stopped."""
+    verdict = case.ruling.verdict
+    stopped: dict[Cause, list[Finding]] = {}
+    for finding in case.findings:
+        if finding.answer.enforced.verdict is verdict:
+            for cause in finding.answer.enforced.causes:
+                stopped.setdefault(cause, []).append(finding)
+    return [_line(cause, findings) for cause, findings in list(stopped.items())[:MAX_LINES]]
+
+
+def _line(cause: Cause, findings: list[Finding]) -> str:
+    access, target = findings[0].access, findings[0].target
+    subject = f"{access.action} `{safe(target)}`" if target else "this"
+    if others := len({finding.target for finding in findings}) - 1:
+        subject += f" and {others} more"
+    if access.part and access.action is not Action.EXEC:
+        subject += f", in `{safe(access.part)}`"
+    annotations = cause.rule.annotations if cause.rule and not cause.failure else {}
+    parts = [
+        f"- {subject}:",
+        cause.reason or "A rule forbids it.",
+        f"[{one_line(cause.id)}]",
+        safe(access.note),
+        f"It takes an approver in the role `{annotations['approver']}`." if annotations.get("approver") else "",
+        f"Instead: {annotations['instead']}" if annotations.get("instead") else "",
+    ]
+    return " ".join(filter(None, parts))

@@ -1,0 +1,1 @@
+"""What Cedargate keeps: one set of tables for SQLite and PostgreSQL."""

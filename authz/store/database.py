@@ -1,0 +1,115 @@
+"""Opening, migrating and transacting."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy import URL, Connection, create_engine, event, inspect
+from sqlalchemy.exc import SQLAlchemyError
+
+from authz.errors import StoreError
+from authz.store.tables import REVISION
+
+BUSY_S = 3
+
+
+class Database:
+    """One writer at a time, and any number of readers."""
+
+    def __init__(self, url: URL) -> None:
+        self._file = url.database if url.get_backend_name() == "sqlite" else None
+        self.name = self._file or url.render_as_string()
+        self._lock = threading.Lock()
+        if self._file:
+            self._engine = create_engine(url, connect_args={"timeout": BUSY_S, "check_same_thread": False})
+            event.listen(self._engine, "connect", _configure_sqlite)
+        else:
+            self._engine = create_engine(url)
+        with self._reporting("opened"):
+            self._writer = self._engine.connect()
+            self._inode = self._identity()
+        with self.write() as connection:
+            self._migrate(connection)
+
+    @classmethod
+    def local(cls, state: str) -> "Database":
+        return cls(URL.create("sqlite", database=os.path.join(state, "cedargate.db")))
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """A transaction, committed when the block ends.
+
+        Raises:
+            StoreError: nothing of it was kept.
+
+        """
+        if not self._lock.acquire(timeout=BUSY_S):
+            raise StoreError(f"`{self.name}` cannot be written: it is busy")
+        try:
+            if self.replaced():
+                raise StoreError(f"`{self.name}` cannot be written: it was removed or replaced")
+            with self._reporting("written"), self._writer.begin():
+                yield self._writer
+        finally:
+            self._lock.release()
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        with self._reporting("read"), self._engine.connect() as connection:
+            yield connection
+
+    def replaced(self) -> bool:
+        """SQLite would go on writing to a file that no longer has a name."""
+        return self._identity() != self._inode
+
+    def flush(self) -> None:
+        """Make what is committed outlast a power cut. A commit by itself outlasts only the process."""
+        if self._file:
+            with self.read() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
+
+    def close(self) -> None:
+        with self._lock:
+            self._writer.close()
+            self._engine.dispose()
+
+    def _identity(self) -> int | None:
+        try:
+            return os.stat(self._file).st_ino if self._file else None
+        except OSError:
+            return None
+
+    @contextmanager
+    def _reporting(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except SQLAlchemyError as error:
+            # The driver's own error, because SQLAlchemy's quotes the statement's values.
+            raise StoreError(f"`{self.name}` cannot be {verb}: {getattr(error, 'orig', error)}") from None
+
+    def _migrate(self, connection: Connection) -> None:
+        found = None
+        if inspect(connection).has_table("alembic_version"):
+            found = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+        if found == REVISION:
+            return
+        from alembic import command, config, util
+
+        if self._file:
+            # The driver opens no transaction for DDL, and half a migration would never open again.
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        settings = config.Config(attributes={"connection": connection})
+        settings.set_main_option("script_location", "authz.store:migrations")
+        try:
+            command.upgrade(settings, "head")
+        except util.CommandError:
+            raise StoreError(f"`{self.name}` has format {found}, from a newer Cedargate: upgrade") from None
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    connection.text_factory = lambda data: data.decode(errors="replace")
+    connection.execute("PRAGMA journal_mode=WAL")
+    connection.execute("PRAGMA synchronous=NORMAL")
+    connection.execute("PRAGMA secure_delete=FAST")

@@ -1,0 +1,100 @@
+"""Writing the decision log."""
+
+import json
+import secrets
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy import Connection, insert, select
+
+from authz.store import chain
+from authz.store.chain import Body, Link, Signer
+from authz.store.database import Database
+from authz.store.tables import checkpoints, records
+from authz.text import timestamp
+
+RECORD_VERSION = 1
+
+_INSERT = insert(records)
+
+
+def new_id() -> str:
+    return secrets.token_hex(8)
+
+
+def now_us() -> int:
+    return time.time_ns() // 1000
+
+
+class Entry:
+    """One transaction: the records, and whatever else must be committed with them or not at all."""
+
+    def __init__(self, connection: Connection, machine: str, head: Link) -> None:
+        self.connection, self.head = connection, head
+        self.rows: list[dict[str, object]] = []
+        self._machine = machine
+
+    def append(self, kind: str, fields: Body, record_id: str = "") -> None:
+        body = {"version": RECORD_VERSION, "id": record_id or new_id(), "kind": kind, "time": timestamp(now_us())} | fields
+        text, salt = json.dumps(body, separators=(",", ":")), secrets.token_hex(16)
+        digest, seq = chain.digest(salt, text), self.head.seq + 1
+        self.head = Link(seq, chain.link_hash(self._machine, seq, self.head.hash, digest))
+        stored = {"machine": self._machine, "seq": seq, "hash": self.head.hash, "salt": salt, "digest": digest}
+        self.rows.append({**chain.columns(body), **stored, "body": text})
+
+
+class Log:
+    def __init__(self, database: Database, signer: Signer) -> None:
+        self.database, self.signer = database, signer
+        self._order, self._signing = threading.Lock(), threading.Lock()
+        with database.read() as connection:
+            written, signed = (
+                connection.execute(
+                    select(table.c.seq, table.c.hash).where(table.c.machine == signer.machine).order_by(table.c.seq.desc())
+                ).first()
+                for table in (records, checkpoints)
+            )
+        anchor = signer.anchor()
+        self._signed = max(signed.seq if signed else 0, anchor.seq if anchor else 0)
+        # Going on from the furthest link known leaves a cut tail as a gap, where new records would have hidden it.
+        self.head = max([Link(), *(Link(found.seq, found.hash) for found in (written, signed, anchor) if found)])
+        if signed and not anchor:
+            with self.entry() as entry:
+                entry.append("anchor-lost", {})
+
+    @contextmanager
+    def entry(self) -> Iterator[Entry]:
+        """Committed when the block ends.
+
+        Raises:
+            StoreError: nothing of it was kept.
+
+        """
+        ordered = False
+        try:
+            with self.database.write() as connection:
+                # Held past the commit, so that the next entry starts from this one's head.
+                ordered = self._order.acquire()
+                entry = Entry(connection, self.signer.machine, self.head)
+                yield entry
+                if entry.rows:
+                    connection.execute(_INSERT, entry.rows)
+            self.head = entry.head
+        finally:
+            if ordered:
+                self._order.release()
+
+    def checkpoint(self) -> None:
+        """Sign the head, if it has moved."""
+        with self._signing:
+            head = self.head
+            if head.seq <= self._signed:
+                return
+            signed = self.signer.sign(head)
+            with self.database.write() as connection:
+                connection.execute(insert(checkpoints), signed._asdict())
+            self._signed = head.seq
+            self.database.flush()
+            self.signer.set_anchor(signed)

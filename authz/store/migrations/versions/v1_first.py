@@ -1,0 +1,47 @@
+"""The log, its checkpoints, projects, policy texts and approvals."""
+
+from alembic import op
+from sqlalchemy import BigInteger, Boolean, Column, Integer, Text
+
+revision = "1"
+down_revision = None
+
+
+def _texts(names: str) -> list[Column[str]]:
+    return [Column(name, Text, nullable=False) for name in names.split()]
+
+
+def upgrade() -> None:
+    op.create_table(
+        "records",
+        Column("n", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+        Column("seq", BigInteger, nullable=False),
+        Column("time_us", BigInteger, nullable=False),
+        *_texts("machine id kind verdict observed host session workspace call actions rules digest hash"),
+        Column("salt", Text),
+        Column("body", Text),
+    )
+    op.create_index("records_chain", "records", ["machine", "seq"], unique=True)
+    op.create_index("records_id", "records", ["id"])
+    op.create_index("records_call", "records", ["call"])
+    op.create_table(
+        "checkpoints",
+        Column("machine", Text, primary_key=True),
+        Column("seq", BigInteger, primary_key=True),
+        *_texts("hash signature"),
+    )
+    op.create_table(
+        "projects",
+        Column("path", Text, primary_key=True),
+        Column("accepted", Boolean, nullable=False),
+        *_texts("policy_version"),
+    )
+    op.create_table("policies", Column("version", Text, primary_key=True), *_texts("files"))
+    op.create_table(
+        "approvals",
+        Column("id", Text, primary_key=True),
+        Column("created_us", BigInteger, nullable=False),
+        Column("expires_us", BigInteger, nullable=False),
+        *_texts("state workspace host session digest approver spent_by request"),
+    )
+    op.create_index("approvals_expiry", "approvals", ["expires_us"])

@@ -1,0 +1,66 @@
+"""The tables as they are today. `migrations/` builds them."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, MetaData, Table, Text
+
+REVISION = "1"
+
+metadata = MetaData()
+
+# The columns from `id` to `rules` repeat parts of the body, for searching. `log verify` checks that they still do.
+records = Table(
+    "records",
+    metadata,
+    Column("n", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("machine", Text, nullable=False),
+    Column("seq", BigInteger, nullable=False),
+    Column("id", Text, nullable=False),
+    Column("time_us", BigInteger, nullable=False),
+    *(
+        Column(name, Text, nullable=False)
+        for name in ("kind", "verdict", "observed", "host", "session", "workspace", "call", "actions", "rules")
+    ),
+    Column("salt", Text),
+    Column("digest", Text, nullable=False),
+    Column("hash", Text, nullable=False),
+    Column("body", Text),
+    Index("records_chain", "machine", "seq", unique=True),
+    Index("records_id", "id"),
+    Index("records_call", "call"),
+)
+
+checkpoints = Table(
+    "checkpoints",
+    metadata,
+    Column("machine", Text, primary_key=True),
+    Column("seq", BigInteger, primary_key=True),
+    Column("hash", Text, nullable=False),
+    Column("signature", Text, nullable=False),
+)
+
+projects = Table(
+    "projects",
+    metadata,
+    Column("path", Text, primary_key=True),
+    Column("accepted", Boolean, nullable=False),
+    Column("policy_version", Text, nullable=False),
+)
+
+policies = Table(
+    "policies",
+    metadata,
+    Column("version", Text, primary_key=True),
+    Column("files", Text, nullable=False),
+)
+
+approvals = Table(
+    "approvals",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("created_us", BigInteger, nullable=False),
+    Column("expires_us", BigInteger, nullable=False),
+    *(
+        Column(name, Text, nullable=False)
+        for name in ("state", "workspace", "host", "session", "digest", "request", "approver", "spent_by")
+    ),
+    Index("approvals_expiry", "expires_us"),
+)
