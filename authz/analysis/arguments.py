@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 from typing import NamedTuple
 
 from authz.analysis.entry import ProgramEntry, Rule, Use
@@ -10,7 +11,9 @@ from authz.analysis.patterns import matcher
 
 MAX_COMMAND_WORDS = 8
 
-_TAKES_THE_REST = frozenset({Use.COMMAND, Use.REMOTE, Use.SCRIPT, Use.MODULE})
+_TAKES_THE_REST = frozenset({Use.COMMAND, Use.REMOTE, Use.SCRIPT, Use.MODULE, Use.JOINED, Use.ARGUMENTS})
+_COMMON_OPTIONS = dict.fromkeys(["--exclude", "--ignore", "--ignore-pattern", "--message", "--title"], Use.TEXT)
+"""What these name is not opened, whatever the program."""
 _NEGATIVE_NUMBER = re.compile(r"-\d+")
 
 _Table = Mapping[str, tuple[str, Use]]
@@ -60,8 +63,10 @@ class Arguments:
                     return True
         return False
 
-    def use_of(self, position: int) -> Use:
-        return self.uses[min(position, len(self.uses) - 1)] if self.uses else Use.MENTION
+    def given(self) -> list[tuple[Use, str]]:
+        """Every option's value and every operand, with its use."""
+        uses = chain(self.uses, repeat(self.uses[-1] if self.uses else Use.MENTION))
+        return [(use, value) for _, use, value in self.options if value] + list(zip(uses, self.operands, strict=False))
 
 
 class _Scan(NamedTuple):
@@ -73,75 +78,86 @@ class _Scan(NamedTuple):
     """The operands that follow an undeclared option, and may be its value."""
 
 
+class _Match(NamedTuple):
+    rule: Rule
+    options: _Table
+    positions: list[int]
+    """Where the words of its `command` stand."""
+
+
 class Program:
     """An entry, made ready for reading command lines."""
 
     def __init__(self, name: str, entry: ProgramEntry) -> None:
         self.name = name
         self.entry = entry
-        self._table = _table(entry.options)
+        self._table = {**_table(_COMMON_OPTIONS), **_table(entry.options)}
         self._rules = [(rule, _command_pattern(rule.command), _table(rule.options)) for rule in entry.rules]
 
     def read(self, words: Sequence[str], exported: Collection[str]) -> Arguments:
         table = self._table
         scan = self._scan(words, table)
-        skipped: list[int] = []
-        rules = []
-        operands = scan.arguments.operands[:MAX_COMMAND_WORDS]
-        readings = [list(range(len(operands)))]
-        if scan.doubtful:
-            readings.append([index for index in readings[0] if index not in scan.doubtful])
-        lines = ["".join(operands[index][:100].replace("\n", " ") + "\n" for index in order) for order in readings]
-        for rule, pattern, options in self._rules:
-            for order, line in zip(readings, lines, strict=True):
-                if found := pattern.match(line):
-                    rules.append(rule)
-                    table = {**table, **options} if options else table
-                    if rule.operands or "**" not in rule.command:
-                        skipped = max(skipped, order[: found[0].count("\n")], key=len)
-                    break
-        named = [scan.positions[index] for index in skipped]
+        matches = self._matches(scan) if self._rules else []
+        for match in matches:
+            table = {**table, **match.options} if match.options else table
+        boundary = min((match.positions[0] for match in matches if match.positions), default=0)
         if table is not self._table:
-            scan = self._scan(words, table, boundary=(named[0] if named else 0, self._table))
-        arguments = self._assign(scan, named, rules, exported)
-        for position in range(min(len(arguments.operands), len(arguments.uses))):
-            if arguments.rest_use is None and (use := arguments.uses[position]) in _TAKES_THE_REST:
-                start = scan.positions[position]
-                arguments = self._assign(self._scan(words[:start], table), named, rules, exported)
-                arguments.rest, arguments.rest_use = list(words[start:]), use
-                break
+            scan = self._scan(words, table, boundary)
+        arguments = self._assign(scan, matches, exported)
+        for use, start in zip(arguments.uses, scan.positions, strict=False):
+            if use in _TAKES_THE_REST:
+                own = self._assign(self._scan(words[:start], table, boundary), matches, exported)
+                if use is Use.SCRIPT and any(option.use is Use.CODE for option in own.options):
+                    own.operands, own.uses = list(words[start:]), ()  # inline code takes the script's place
+                else:
+                    own.rest, own.rest_use = list(words[start:]), use
+                return own
         return arguments
 
-    def _assign(self, scan: _Scan, named: list[int], rules: list[Rule], exported: Collection[str]) -> Arguments:
-        """Split off the subcommand, keep the rules whose conditions hold, and take the operands' uses from them."""
+    def _matches(self, scan: _Scan) -> list[_Match]:
+        """The rules whose `command` the operands begin with, with or without those that may be an option's value."""
+        operands = scan.arguments.operands[:MAX_COMMAND_WORDS]
+        orders = [list(range(len(operands)))]
+        if scan.doubtful:
+            orders.append([index for index in orders[0] if index not in scan.doubtful])
+        readings = [(order, "".join(operands[at][:100].replace("\n", " ") + "\n" for at in order)) for order in orders]
+        matches = []
+        for rule, pattern, options in self._rules:
+            for order, lines in readings:
+                if found := pattern.match(lines):
+                    matches.append(_Match(rule, options, [scan.positions[at] for at in order[: found[0].count("\n")]]))
+                    break
+        return matches
+
+    def _assign(self, scan: _Scan, matches: list[_Match], exported: Collection[str]) -> Arguments:
+        """Keep the rules whose conditions hold, take the operands' uses from them, and split off the subcommand."""
         arguments, positions, _ = scan
-        arguments.rules = [
-            rule
-            for rule in rules
-            if (not rule.flags or arguments.has_any(rule.flags))
-            and not arguments.has_any(rule.unless)
-            and (not rule.env or not rule.env.isdisjoint(exported))
-        ]
-        deciding = next((rule for rule in reversed(arguments.rules) if rule.operands), None)
-        arguments.uses = deciding.operands if deciding else self.entry.operands
-        if self.entry.subcommands:
-            if not (deciding and deciding.command):
-                named = named + [at for at in positions if not named or at > named[-1]]
-                named = named[: self.entry.subcommands]
+        arguments.uses = self.entry.operands
+        named = positions[: self.entry.subcommands]
+        for rule, _, matched in matches:
+            if (
+                (not rule.flags or arguments.has_any(rule.flags))
+                and not arguments.has_any(rule.unless)
+                and (not rule.env or not rule.env.isdisjoint(exported))
+            ):
+                arguments.rules.append(rule)
+                if rule.operands:
+                    arguments.uses, named = rule.operands, matched or named
+        if named:
             by_position = dict(zip(positions, arguments.operands, strict=True))
             arguments.subcommand = [by_position[at] for at in named if at in by_position]
-            positions[:] = [at for at in positions if not named or at > named[-1]]
+            positions[:] = [at for at in positions if at > named[-1]]
             arguments.operands = [by_position[at] for at in positions]
         return arguments
 
-    def _scan(self, words: Sequence[str], table: _Table, boundary: tuple[int, _Table] | None = None) -> _Scan:
+    def _scan(self, words: Sequence[str], table: _Table, boundary: int = 0) -> _Scan:
         """Read the options. Those before `boundary` belong to the program and not to its subcommand."""
         scan = _Scan(Arguments(), [], set())
         arguments = scan.arguments
         undeclared = False
         remaining = iter(enumerate(words))
         for position, word in remaining:
-            known = {**table, **boundary[1]} if boundary and position < boundary[0] else table
+            known = {**table, **self._table} if position < boundary else table
             if arguments.after_dashes is None and word == "--":
                 arguments.after_dashes, undeclared = [], False
             elif arguments.after_dashes is not None or not (word in known or (word[:1] == "-" and word != "-")):
@@ -169,10 +185,9 @@ class Program:
         name, equals, attached = word.partition("=")
         if self.entry.long_options and name not in table:
             name = next((other for other in (name[1:], "-" + name) if other in table), name)
-        if name.startswith("--") and name not in table and self.entry.output != "download":
-            # GNU programs and git take any unambiguous beginning of an option.
-            longer = {table[spelling][0]: spelling for spelling in table if spelling.startswith(name)}
-            name = longer.popitem()[1] if len(longer) == 1 and table[min(longer.values())][1] is Use.FLAG else name
+        if name.startswith("--") and name not in table and self.entry.abbreviations:
+            longer = {table[spelling][0] for spelling in table if spelling.startswith(name)}
+            name = longer.pop() if len(longer) == 1 else name
         if name in table or name.startswith("--") or self.entry.long_options or _NEGATIVE_NUMBER.fullmatch(word):
             return [(*table.get(name, (name, None)), attached if equals else None)]
         options: list[tuple[str, Use | None, str | None]] = []

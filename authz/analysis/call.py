@@ -9,7 +9,7 @@ from authz.access import UNKNOWN, Action, Command, Credential, Effect, Endpoint,
 from authz.analysis.bash.state import State
 from authz.analysis.disk import MAX_PATH_CHARS, absolute
 from authz.analysis.findings import Findings
-from authz.analysis.values import SELECTED, Matched, Select, Selection, agreed, plain, selection_index
+from authz.analysis.values import SELECTED, Matched, Select, Selection, agreed, plain, selection_index, unread_path
 
 URL = re.compile(r"[A-Za-z][A-Za-z\d+.-]{0,20}://")
 
@@ -85,6 +85,12 @@ class Call:
         """What reading a file gives, if this very command put it there."""
         return self.stdin if word in _STANDARD_INPUT else self.disk.stored(self.path(word))
 
+    def load(self, word: str) -> str:
+        """What reading a file gives, from the disk if need be."""
+        text = self.content(word)
+        path = self.path(word) if text is None else unread_path(text)
+        return (self.disk.text(path) if path else text) or UNKNOWN
+
     # ---- Files
 
     def read(self, word: str, *, tree: bool = False, select: Select | None = None) -> None:
@@ -142,8 +148,8 @@ class Call:
                     self.read(text)
 
     def _access(self, action: Action, word: str, *, tree: bool, select: Select | None = None) -> None:
-        if not word:
-            return
+        if not word or ("://" in word and URL.match(word) and not self.disk.exists(self.path(word.partition("/")[0]))):
+            return  # an address such as `s3://bucket` is no file
         # `rm link` removes the link, but `rm -r link/` what it leads to.
         follow = action is not Action.DELETE or word.endswith(("/", "/."))
         path = self.path(word)

@@ -52,14 +52,13 @@ class Disk:
 
     def text(self, path: str) -> str | None:
         """What a regular file holds, for the few inputs that name further files, such as a patch."""
-        if (stored := self.stored(path)) is not None:
-            return stored
         found = self._stat(path)
         if not found or not stat.S_ISREG(found.st_mode):
             return None
         if found.st_size > 16 * MAX_TEXT_BYTES:
             raise AnalysisError("it takes its input from a file of over 16 MiB")
         with suppress(OSError), open(self.through_links(path), encoding="utf-8", errors="replace") as file:
+            self._budget.characters.spend(found.st_size // 4)
             return file.read(found.st_size).replace(UNKNOWN, "")
         return None
 
@@ -81,6 +80,13 @@ class Disk:
     def is_directory(self, path: str) -> bool:
         found = self._stat(path)
         return stat.S_ISDIR(found.st_mode) if found else bool(self._made_as(self.through_links(path)))
+
+    def is_empty(self, path: str) -> bool:
+        found = self._stat(path, follow=False)
+        if found and stat.S_ISDIR(found.st_mode):
+            with suppress(OSError), os.scandir(path) as entries:
+                return next(entries, None) is None
+        return not found or not found.st_size
 
     def glob(self, pattern: str, cwd: str, options: frozenset[str]) -> list[str]:
         """The matches of a shell pattern, spelled as the pattern is."""

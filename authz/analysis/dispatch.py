@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 
-from authz.access import UNKNOWN, Access, Action
+from authz.access import UNKNOWN, Access, Action, Effect
 from authz.analysis import handlers, running
 from authz.analysis.arguments import Arguments, Program
 from authz.analysis.call import Call
 from authz.analysis.entry import Use
 from authz.analysis.values import DOWNLOADED, SELECTED, derived
-
-_HELP = frozenset({"--help", "--version"})
 
 
 def dispatch(call: Call) -> None:
@@ -52,12 +50,13 @@ def _apply(call: Call, program: Program, *, shipped: bool) -> None:
     call.operands = arguments.operands + arguments.rest
     if not program.name:
         call.subcommand = "".join(word for word in arguments.operands[:1] if word.replace("-", "").isalpha())
-    elif words and words[-1] in _HELP and arguments.has(*_HELP) and not arguments.values(*_HELP) and not entry.language:
-        return
+    elif UNKNOWN in "".join(arguments.subcommand[:1]) and any(rule.effects for rule in entry.rules):
+        call.effects.add(Effect.UNDETERMINED)
 
     dry = arguments.has_any(entry.dry_run)
+    explains = bool(words) and words[-1] == "--help" and arguments.has("--help")
     for behaviour in (entry, *arguments.rules):
-        call.effects.update(() if dry else behaviour.effects)
+        call.effects.update(() if dry or explains else behaviour.effects)
         if behaviour.credential:
             call.use(behaviour.credential)
     for directory in (option.value for option in arguments.options if option.use is Use.DIRECTORY):
@@ -71,9 +70,7 @@ def _apply(call: Call, program: Program, *, shipped: bool) -> None:
 
 
 def _use_arguments(call: Call, arguments: Arguments, *, dry: bool) -> None:
-    given = [(option.use, option.value) for option in arguments.options if option.value]
-    given += [(arguments.use_of(position), word) for position, word in enumerate(arguments.operands)]
-    for use, word in given:
+    for use, word in arguments.given():
         if verb := _READS.get(use) or (None if dry else _CHANGES.get(use)):
             verb(call, word)
     if not arguments.uses:

@@ -34,9 +34,11 @@ class Use(StrEnum):
     COMMAND = "command"
     REMOTE = "remote"
     SHELL = "shell"
+    JOINED = "joined"
     CODE = "code"
     SCRIPT = "script"
     MODULE = "module"
+    ARGUMENTS = "arguments"
 
 
 class _Behaviour(BaseModel):
@@ -82,6 +84,9 @@ class ProgramEntry(_Behaviour):
 
     long_options: bool = False
     """Whether `-name` is one option, as Go programs read it, and not four."""
+
+    abbreviations: bool = False
+    """Whether any unambiguous beginning of a long option stands for it."""
 
     dry_run: frozenset[str] = frozenset()
     """Flags with which the program only says what it would do."""

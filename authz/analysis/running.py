@@ -21,21 +21,15 @@ def mark_undetermined(call: Call, text: str) -> None:
 
 
 def run_arguments(call: Call, arguments: Arguments, language: Language | None) -> None:
-    given = [(option.use, option.value) for option in arguments.options if option.value]
+    given = arguments.given()
     for use, text in given:
         if use is Use.SHELL:
             run_code(call, "shell", text)
-    if arguments.uses and arguments.uses[-1] is Use.SHELL:
-        run_code(call, "shell", " ".join(arguments.operands[len(arguments.uses) - 1 :]))
-
     if language:
-        operands = [word for position, word in enumerate(arguments.operands) if arguments.use_of(position) is Use.CODE]
-        code = [text for use, text in given if use is Use.CODE] + operands
-        if language == "shell" and operands:
-            run_code(call, language, operands[0], arguments.operands[1:])
-        elif code:
-            run_code(call, language, "\n".join(code), arguments.operands)
-        elif not arguments.rest and call.stdin:
+        code = [text for use, text in given if use is Use.CODE]
+        if code:
+            run_code(call, language, (";\n" if language == "sql" else "\n").join(code), arguments.operands)
+        elif call.stdin and not arguments.rest and not arguments.subcommand:
             text, call.stdin = call.stdin, None
             run_code(call, language, text)
     if arguments.rest:
@@ -81,17 +75,20 @@ def run_elsewhere(call: Call, words: Sequence[str], *, as_text: bool = False) ->
     ]
 
 
-def run_written_file(call: Call, words: Sequence[str], language: Language | None) -> None:
-    """Look into a script that this very command wrote or piped. One that was already there is the sandbox's to hold."""
-    text = call.content(words[0])
-    if text is None:
-        return
-    if words[0] == "-" or words[0].startswith("/dev/"):
+def written_script(call: Call, word: str) -> str | None:
+    """The text of a script that this very command wrote or piped. One that was already there is the sandbox's."""
+    text = call.content(word)
+    if word == "-" or word.startswith("/dev/"):
         call.stdin = None
-    elif DOWNLOADED in text:
+        return text
+    if text and DOWNLOADED in text:
         call.effects.add(Effect.UNDETERMINED)  # saved, but run before anyone could read it
-        return
-    elif text.startswith(UNKNOWN):
+    return None if not text or text.startswith(UNKNOWN) else text
+
+
+def run_written_file(call: Call, words: Sequence[str], language: Language | None) -> None:
+    text = written_script(call, words[0])
+    if text is None:
         return
     if language is None:
         named = _INTERPRETER.match(text)
@@ -101,7 +98,9 @@ def run_written_file(call: Call, words: Sequence[str], language: Language | None
 
 
 def _run_rest(call: Call, use: Use | None, words: list[str], language: Language | None) -> None:
-    if use is Use.REMOTE:
+    if use is Use.JOINED:
+        run_code(call, "shell", " ".join(words))
+    elif use is Use.REMOTE:
         run_elsewhere(call, words, as_text=call.program == "ssh")
     elif use is Use.SCRIPT:
         call.script = None if words[0] == "-" else call.path(words[0])
@@ -113,5 +112,5 @@ def _run_rest(call: Call, use: Use | None, words: list[str], language: Language 
             return
         for word in words[1:]:
             call.mention(word)
-    else:
+    elif use is not Use.ARGUMENTS:
         run_command(call, words)

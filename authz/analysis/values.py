@@ -15,8 +15,11 @@ DOWNLOADED = UNKNOWN + "\x01"
 SELECTED = re.compile(UNKNOWN + "\x02(.)", re.DOTALL)
 """Any one of the paths in a `Selection`."""
 
+UNREAD = re.compile(UNKNOWN + "\x03((?:[\\da-f]{2})*);")
+"""What a file holds. Only a program that needs to, such as `patch`, looks it up."""
+
 _FIRST_SELECTION = 0x10000
-_MARKS = re.compile(f"(?:{UNKNOWN}(?:\x01|\x02.)?)+", re.DOTALL)
+_MARKS = re.compile(f"(?:{UNKNOWN}(?:\x01|\x02.|\x03[\\da-f]*;)?)+", re.DOTALL)
 
 Select = Callable[[str], bool]
 
@@ -50,6 +53,15 @@ def selection_mark(index: int) -> str:
 
 def selection_index(mark: re.Match[str]) -> int:
     return ord(mark[1]) - _FIRST_SELECTION
+
+
+def unread(path: str) -> str:
+    return f"{UNKNOWN}\x03{path.encode(errors='replace').hex()};"
+
+
+def unread_path(value: str) -> str | None:
+    found = UNREAD.fullmatch(value)
+    return bytes.fromhex(found[1]).decode(errors="replace") if found else None
 
 
 def plain(value: str) -> str:

@@ -7,7 +7,7 @@ from authz.access import UNKNOWN
 from authz.analysis.bash.expansion import Expander
 from authz.analysis.bash.syntax import Redirect, Word
 from authz.analysis.call import Call
-from authz.analysis.values import DOWNLOADED, derived
+from authz.analysis.values import DOWNLOADED, unread
 
 _DESCRIPTOR = re.compile(r"\d*-?")
 _SOCKET = re.compile(r"/dev/(tcp|udp)/([^/]+)/([^/]+)")
@@ -52,7 +52,7 @@ def _open(item: Redirect, target: str, streams: Streams, call: Call) -> Streams:
     if ">" in operator:
         call.write(target)
     if is_input:
-        return streams._replace(stdin=derived([target]) if content is None else content)
+        return streams._replace(stdin=unread(call.path(target)) if content is None else content)
     if is_output and target != "/dev/stdout":
         earlier = (UNKNOWN + "\n" if content is None else content) if operator.endswith(">>") else ""
         return Streams(streams.stdin, diverted=True, file=call.path(target), earlier=earlier)

@@ -3,9 +3,15 @@
 from authz.access import Effect
 from authz.analysis.call import Call
 from authz.analysis.entry import Language
-from authz.analysis.inline import sql
+from authz.analysis.inline import python, scripts, sql
+from authz.analysis.values import derived
 
 
 def analyse(call: Call, language: Language, text: str) -> None:
-    if language == "sql" and sql.destroys_data(text):
+    if language == "python":
+        python.analyse(call, text)
+    elif language != "sql":
+        scripts.Script(call, language, text).analyse()
+    elif sql.destroys_data(text):
         call.effects.add(Effect.DESTROY_DATA)
+    call.output = derived([text, call.stdin])

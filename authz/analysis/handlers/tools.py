@@ -1,0 +1,78 @@
+"""Shells, downloaders, container runtimes and Cedargate itself."""
+
+import re
+from collections.abc import Sequence
+
+from authz.access import Effect
+from authz.analysis.arguments import Arguments
+from authz.analysis.call import Call
+from authz.analysis.values import DOWNLOADED
+
+_READ_ONLY = re.compile(r"|(?:check|status|doctor|capabilities|approvals|policy (?:validate|test|explain))(?: .*)?")
+
+
+def respell_shell(words: Sequence[str]) -> Sequence[str]:
+    """A shell's `-c` and `-s` are flags that say what its first operand is. Put `-c` next to its text."""
+    options: list[str] = []
+    letters, at = "", 0
+    while at < len(words) and words[at].startswith(("-", "+")):
+        word = words[at]
+        at += 1
+        if word in {"-", "--"}:
+            break
+        letters += "" if word.startswith("--") else word
+        options += [word] if word.startswith("--") else ["-" + letter for letter in word[1:] if letter not in "coO"]
+        at += word in {"--rcfile", "--init-file"} or (not word.startswith("--") and "o" in word.lower())
+    if "c" in letters:
+        return [*options, "-c", *words[at : at + 1], "--", *words[at + 1 :]]
+    return options if "s" in letters else [*options, "--", *words[at:]]
+
+
+def _save(call: Call, directory: str | None, name: str) -> None:
+    call.write(f"{directory}/{name}" if directory and not name.startswith("/") else name, text=DOWNLOADED)
+
+
+def _remote_name(address: str) -> str:
+    return re.sub(r"[?#].*", "", address).rpartition("/")[2] or "index.html"
+
+
+def curl(call: Call, arguments: Arguments) -> None:
+    names = arguments.values("--output")
+    if arguments.has("--remote-name"):
+        names += map(_remote_name, arguments.operands + arguments.values("--url"))
+    for name in names:
+        _save(call, arguments.value("--output-dir"), name)
+
+
+def wget(call: Call, arguments: Arguments) -> None:
+    if name := arguments.value("--output-document"):
+        _save(call, None, name)
+    else:
+        for address in arguments.operands:
+            _save(call, arguments.value("--directory-prefix"), _remote_name(address))
+
+
+def container(call: Call, arguments: Arguments) -> None:
+    """A container can read and change whatever is mounted in it."""
+    sources = [volume.partition(":")[0] for volume in arguments.values("--volume") if ":" in volume]
+    for mount in arguments.values("--mount"):
+        sources += re.findall(r"(?:^|,)(?:source|src)=([^,]*)", mount)
+    for source in sources:
+        if source.endswith(".sock"):
+            call.effects.add(Effect.PRIVILEGED_CONTAINER)
+        elif not re.fullmatch(r"\w[\w.-]*", source):  # that would be a named volume
+            call.edit(source)
+    if call.subcommand.endswith("cp") and len(arguments.operands) == 2:
+        source, target = arguments.operands
+        if ":" in target:
+            call.read(source, tree=True)
+        else:
+            call.write(target)
+
+
+def cedargate(call: Call, arguments: Arguments) -> None:
+    words = [*arguments.subcommand, *arguments.operands]
+    # Only a final `--help` after plain words is sure not to be some option's value.
+    explains = call.words[-1] == "--help" and arguments.flags == {"--help"} and arguments.after_dashes is None
+    if not explains and not _READ_ONLY.fullmatch(" ".join(words[:2]).replace("\n", " ")):
+        call.effects.add(Effect.GOVERN)
