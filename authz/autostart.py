@@ -59,6 +59,8 @@ def take_lock(state: str) -> int | None:
     except BlockingIOError:
         os.close(descriptor)
         return None
+    # The daemon writes its process id here. An earlier one's may belong to any process by now.
+    os.ftruncate(descriptor, 0)
     return descriptor
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Container, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from authz.files import Watch, watched
@@ -81,7 +82,11 @@ def locate(directory: str, accepted: Container[str]) -> str:
         main = os.path.dirname(found.common_dir)
         candidates = [*own, *ancestors(main + directory[len(found.top) :]), *candidates]
         found = found._replace(top=main)
-    governed = (path for path in candidates if path in accepted or os.path.isdir(os.path.join(path, PROJECT_LAYER)))
+    # An accepted project comes first, so that a repository cloned into it does not bring its own policy.
+    governed = chain(
+        (path for path in candidates if path in accepted),
+        (path for path in candidates if os.path.isdir(os.path.join(path, PROJECT_LAYER))),
+    )
     return next(governed, found.top if found else directory)
 
 

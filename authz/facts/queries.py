@@ -66,11 +66,12 @@ def _file(action: Action, file: File, ground: Ground, cwd: str, deadline: float)
     *written, real = paths.spellings(file.path, cwd, follow=file.follow)
     directory = file.directory or (_is_directory(real) and not os.path.islink(real))
     actual = ground.groups(real, directory=directory)
-    yield ask(actual, real, directory=directory)
-    for name in written:
-        yield ask(_beside(ground.groups(name, directory=directory), actual), name, directory=directory)
-    for name in ground.linked_from(real):
-        yield ask(actual | _globs(ground.groups(name, directory=directory)), real, directory=directory)
+    if not (file.select and directory and file.contents):
+        yield ask(actual, real, directory=directory)
+        for name in written:
+            yield ask(_beside(ground.groups(name, directory=directory), actual), name, directory=directory)
+        for name in ground.linked_from(real):
+            yield ask(actual | _globs(ground.groups(name, directory=directory)), real, directory=directory)
     if file.contents is None or UNKNOWN in file.contents:
         return
     source = real if file.contents == file.path else paths.spellings(file.contents, cwd)[-1]

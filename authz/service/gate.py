@@ -49,8 +49,9 @@ class Gate:
                     asks = case.ruling.verdict is Verdict.ASK and not case.session.profile
                     if asks and (approval := approvals.settle(case, entry)) and case.policy:
                         opened += [(url, approval) for url in case.policy.settings.webhooks]
-                    decisions.append(decision := _decision(case, new_id()))
-                    entry.append("decision", record.body(case, _verdict(case), self.user), decision.id)
+                    decisions.append(decision := _decision(case, new_id() if case.governed else ""))
+                    if case.governed:
+                        entry.append("decision", record.body(case, _verdict(case), self.user), decision.id)
         except StoreError as error:
             structlog.get_logger().error("log not written", error=str(error))
             return [_decision(Case(case.call, failure=_unlogged(error)), "") for case in cases]
@@ -80,6 +81,8 @@ class Gate:
         session = self.tokens.session(token)
         site = self.judge.site(session)
         found = pb.GetCapabilitiesResponse(workspace=one_line(site.project), write=pb.VERDICT_DENY)
+        if not self.judge.governs(session, site):
+            return pb.GetCapabilitiesResponse(workspace=found.workspace, write=pb.VERDICT_ALLOW, ungoverned=True)
         try:
             ground = self.judge.ground(site, session.profile)
         except PolicyError as error:

@@ -15,11 +15,10 @@ from authz.facts.ground import Ground, Site, survey
 from authz.facts.queries import queries
 from authz.facts.trees import TooLargeError
 from authz.loading import Loader
-from authz.places import Places
+from authz.places import PROJECT_LAYER, Places
 from authz.policy.compile import Policy
 from authz.policy.config import Rewrite
 from authz.policy.engine import Answer, Ruling, combine
-from authz.policy.globs import within
 from authz.policy.query import Agent, Context, Query
 from authz.service import operations
 from authz.store.projects import Projects
@@ -65,6 +64,7 @@ class Case:
     """The one that it waits for, or was let through by."""
 
     approver: str = ""
+    governed: bool = True
     now: int = field(default_factory=lambda: int(time.time()))
 
     @property
@@ -77,11 +77,13 @@ class Case:
 
     @property
     def ruling(self) -> Ruling:
+        if not self.governed:
+            return Ruling(Verdict.ALLOW)
         return combine([] if self.failure else [finding.answer.enforced for finding in self.findings])
 
     @property
     def observed(self) -> Ruling:
-        return combine([] if self.failure else [finding.answer.observed for finding in self.findings])
+        return combine([self.ruling, *(finding.answer.observed for finding in self.findings)])
 
 
 @lru_cache(maxsize=64)
@@ -98,16 +100,15 @@ class Judge:
         self._loader = Loader(places, projects.loaded)
 
     def site(self, session: Session) -> Site:
-        accepted = self._projects.accepted
-        workspace = session.workspace if session.workspace in accepted else os.path.realpath(session.workspace)
-        project = git.locate(workspace, accepted)
-        roots = git.copies(project)
-        start = session.started_in or workspace
-        if start != project and (start := os.path.realpath(start)) and not any(within(start, root) for root in roots):
-            # The hook's settings were copied or moved along with their project.
-            project = git.locate(start, accepted)
-            roots = git.copies(project)
-        return Site(project, roots, start, session.temp_dir, tuple(session.settings_paths))
+        start = os.path.realpath(session.workspace)
+        project = git.locate(start, self._projects.accepted)
+        return Site(project, git.copies(project), start, session.temp_dir, tuple(session.settings_paths))
+
+    def governs(self, session: Session, site: Site) -> bool:
+        """A policy on disk is enough, so that losing the store does not switch the guard off."""
+        if not session.known_projects_only or site.project in self._projects.accepted:
+            return True
+        return site.project not in self._projects.withdrawn and os.path.isdir(f"{site.project}/{PROJECT_LAYER}")
 
     def ground(self, site: Site, profile: str) -> Ground:
         """Raises PolicyError when the policy is missing or invalid."""
@@ -124,6 +125,9 @@ class Judge:
         """
         call, site = case.call, self.site(case.session)
         case.project = site.project
+        if not self.governs(case.session, site):
+            case.governed = False
+            return
         _validate(call)
         case.cwd = os.path.join(site.started_in, call.cwd) if call.cwd else site.started_in
         ground = self.ground(site, case.session.profile)
@@ -173,7 +177,7 @@ def _findings(
 
     findings: list[Finding] = []
     for position, operation in enumerate(given):
-        found = operations.accesses(operation, scene) or [_idle(operation, case.call.tool)]
+        found = operations.accesses(operation, scene)
         try:
             for access in found:
                 if time.monotonic() > deadline:
@@ -182,6 +186,8 @@ def _findings(
                     findings.append(finding)  # noqa: PERF402 - what was found before the time ran out is kept
         except TooLargeError:
             findings += ask(position, _OUT_OF_TIME)
+        if not findings or findings[-1].operation != position:
+            findings += ask(position, _idle(operation, case.call.tool))
     return findings
 
 

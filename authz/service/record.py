@@ -37,7 +37,7 @@ def label(text: str) -> str:
 
 def body(case: Case, verdict: Verdict, user: str) -> Body:
     session, call, observed = case.session, case.call, case.observed
-    repository, commit = git.revision(session.started_in or session.workspace) if case.project else ("", "")
+    repository, commit = git.revision(session.workspace) if case.project else ("", "")
     stricter = observed.verdict is not case.ruling.verdict
     listed = _listed(case.findings)
     optional = {

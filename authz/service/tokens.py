@@ -21,7 +21,7 @@ class Tokens:
             raise InputError("`host` must be a short name of letters, digits, `.`, `_` and `-`")
         if not re.fullmatch(r"[\w-]{0,64}", session.profile):
             raise InputError("a profile's name holds only letters, digits, `_` and `-`")
-        for path in (session.workspace, *filter(None, (session.started_in, session.temp_dir)), *session.settings_paths):
+        for path in (session.workspace, session.temp_dir or "/", *session.settings_paths):
             if not path.startswith("/") or "\0" in path:
                 raise InputError(f"`{path[:200]}` is not an absolute path")
         if session.ByteSize() > MAX_SESSION_BYTES:

@@ -1,6 +1,6 @@
 """The tables as they are today. `migrations/` builds them."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, MetaData, Table, Text
+from sqlalchemy import BigInteger, Column, Index, Integer, MetaData, Table, Text
 
 REVISION = "1"
 
@@ -41,7 +41,7 @@ projects = Table(
     "projects",
     metadata,
     Column("path", Text, primary_key=True),
-    Column("accepted", Boolean, nullable=False),
+    Column("standing", Text, nullable=False),
     Column("policy_version", Text, nullable=False),
 )
 

@@ -30,14 +30,14 @@ OUTCOME_RAN: Outcome
 OUTCOME_FAILED: Outcome
 
 class Session(_message.Message):
-    __slots__ = ("host", "workspace", "id", "subagent_id", "subagent_kind", "temp_dir", "started_in", "profile", "settings_paths", "prompts")
+    __slots__ = ("host", "workspace", "id", "subagent_id", "subagent_kind", "temp_dir", "known_projects_only", "profile", "settings_paths", "prompts")
     HOST_FIELD_NUMBER: _ClassVar[int]
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     SUBAGENT_ID_FIELD_NUMBER: _ClassVar[int]
     SUBAGENT_KIND_FIELD_NUMBER: _ClassVar[int]
     TEMP_DIR_FIELD_NUMBER: _ClassVar[int]
-    STARTED_IN_FIELD_NUMBER: _ClassVar[int]
+    KNOWN_PROJECTS_ONLY_FIELD_NUMBER: _ClassVar[int]
     PROFILE_FIELD_NUMBER: _ClassVar[int]
     SETTINGS_PATHS_FIELD_NUMBER: _ClassVar[int]
     PROMPTS_FIELD_NUMBER: _ClassVar[int]
@@ -47,11 +47,11 @@ class Session(_message.Message):
     subagent_id: str
     subagent_kind: str
     temp_dir: str
-    started_in: str
+    known_projects_only: bool
     profile: str
     settings_paths: _containers.RepeatedScalarFieldContainer[str]
     prompts: bool
-    def __init__(self, host: _Optional[str] = ..., workspace: _Optional[str] = ..., id: _Optional[str] = ..., subagent_id: _Optional[str] = ..., subagent_kind: _Optional[str] = ..., temp_dir: _Optional[str] = ..., started_in: _Optional[str] = ..., profile: _Optional[str] = ..., settings_paths: _Optional[_Iterable[str]] = ..., prompts: _Optional[bool] = ...) -> None: ...
+    def __init__(self, host: _Optional[str] = ..., workspace: _Optional[str] = ..., id: _Optional[str] = ..., subagent_id: _Optional[str] = ..., subagent_kind: _Optional[str] = ..., temp_dir: _Optional[str] = ..., known_projects_only: _Optional[bool] = ..., profile: _Optional[str] = ..., settings_paths: _Optional[_Iterable[str]] = ..., prompts: _Optional[bool] = ...) -> None: ...
 
 class Call(_message.Message):
     __slots__ = ("token", "operations", "tool", "id", "turn", "cwd", "permission_mode", "fault", "detail", "part_of")
@@ -238,7 +238,7 @@ class GetCapabilitiesRequest(_message.Message):
     def __init__(self, token: _Optional[str] = ...) -> None: ...
 
 class GetCapabilitiesResponse(_message.Message):
-    __slots__ = ("workspace", "policy_version", "policy_error", "denies", "asks", "observes", "notices", "roots", "write")
+    __slots__ = ("workspace", "policy_version", "policy_error", "denies", "asks", "observes", "notices", "roots", "write", "ungoverned", "sandbox", "ledger")
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     POLICY_VERSION_FIELD_NUMBER: _ClassVar[int]
     POLICY_ERROR_FIELD_NUMBER: _ClassVar[int]
@@ -248,6 +248,9 @@ class GetCapabilitiesResponse(_message.Message):
     NOTICES_FIELD_NUMBER: _ClassVar[int]
     ROOTS_FIELD_NUMBER: _ClassVar[int]
     WRITE_FIELD_NUMBER: _ClassVar[int]
+    UNGOVERNED_FIELD_NUMBER: _ClassVar[int]
+    SANDBOX_FIELD_NUMBER: _ClassVar[int]
+    LEDGER_FIELD_NUMBER: _ClassVar[int]
     workspace: str
     policy_version: str
     policy_error: str
@@ -257,7 +260,10 @@ class GetCapabilitiesResponse(_message.Message):
     notices: _containers.RepeatedScalarFieldContainer[str]
     roots: _containers.RepeatedScalarFieldContainer[str]
     write: Verdict
-    def __init__(self, workspace: _Optional[str] = ..., policy_version: _Optional[str] = ..., policy_error: _Optional[str] = ..., denies: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., asks: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., observes: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., notices: _Optional[_Iterable[str]] = ..., roots: _Optional[_Iterable[str]] = ..., write: _Optional[_Union[Verdict, str]] = ...) -> None: ...
+    ungoverned: bool
+    sandbox: bool
+    ledger: bool
+    def __init__(self, workspace: _Optional[str] = ..., policy_version: _Optional[str] = ..., policy_error: _Optional[str] = ..., denies: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., asks: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., observes: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., notices: _Optional[_Iterable[str]] = ..., roots: _Optional[_Iterable[str]] = ..., write: _Optional[_Union[Verdict, str]] = ..., ungoverned: _Optional[bool] = ..., sandbox: _Optional[bool] = ..., ledger: _Optional[bool] = ...) -> None: ...
 
 class OpenSessionRequest(_message.Message):
     __slots__ = ("session",)

@@ -1,7 +1,7 @@
 """The log, its checkpoints, projects, policy texts and approvals."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Boolean, Column, Integer, Text
+from sqlalchemy import BigInteger, Column, Integer, Text
 
 revision = "1"
 down_revision = None
@@ -33,7 +33,7 @@ def upgrade() -> None:
     op.create_table(
         "projects",
         Column("path", Text, primary_key=True),
-        Column("accepted", Boolean, nullable=False),
+        Column("standing", Text, nullable=False),
         *_texts("policy_version"),
     )
     op.create_table("policies", Column("version", Text, primary_key=True), *_texts("files"))

@@ -1,0 +1,3 @@
+from cedargate.cli.main import main
+
+main()

@@ -1,0 +1,58 @@
+"""The entry point."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from authz.errors import CedargateError
+from cedargate.cli import approvals, checking, demo, doctor, installing, log, running, terminal
+
+app = typer.Typer(
+    help="One Cedar policy between every AI coding agent and the machine.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    add_completion=False,
+)
+policy = typer.Typer(help="The policy owner's tools.", no_args_is_help=True)
+
+_COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "Set up": [installing.init, installing.uninstall, demo.demo],
+    "Inspect": [checking.check, checking.capabilities, doctor.doctor],
+    "Answer": [approvals.approvals, approvals.approve, approvals.reject],
+    "The service": [running.status, running.serve, running.stop],
+}
+for panel, commands in _COMMANDS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+policy.command()(installing.accept)
+policy.command()(checking.validate)
+app.add_typer(log.app, name="log", rich_help_panel="Inspect")
+app.add_typer(policy, name="policy", rich_help_panel="Set up")
+
+
+def _version(wanted: bool) -> None:  # noqa: FBT001 - Typer's callback
+    if wanted:
+        from importlib.metadata import version
+
+        terminal.say(f"cedargate {version('cedargate')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    *, _: Annotated[bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")] = False
+) -> None:
+    pass
+
+
+def main() -> None:
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app()
+    except (CedargateError, OSError) as error:
+        terminal.say(f"cedargate: {error}", error=True)
+        sys.exit(1)

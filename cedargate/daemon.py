@@ -1,0 +1,92 @@
+"""The one resident process: `python -m cedargate.daemon STATE LOCK`, where LOCK is the locked descriptor."""
+
+import gc
+import os
+import signal
+import sys
+import threading
+
+import structlog
+
+from authz import analysis
+from authz.autostart import lock_path
+from authz.connection import Connection
+from authz.errors import CedargateError
+from authz.files import Watch
+from authz.places import INSTALLED_AT, Places
+from authz.service.gate import Gate
+from authz.service.server import Server
+from authz.store.database import Database
+from hooks.listener import Listener
+from hooks.relay import Relay
+
+HOUSEKEEPING_S = 5
+GRACE_S = 5
+
+
+def serve(places: Places, lock: int) -> None:
+    """Run until stopped, upgraded or cut off from the state directory."""
+    os.umask(0o077)
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper("iso"),
+            structlog.processors.format_exc_info,
+            structlog.processors.JSONRenderer(),
+        ],
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+    )
+    log, stopping = structlog.get_logger(), threading.Event()
+    os.pwrite(lock, str(os.getpid()).encode(), 0)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: threading.Thread(target=stopping.set).start())
+    # An installer writes every file of a package anew.
+    code = Watch()
+    for package in ("authz", "cedargate"):
+        code.see(os.path.join(INSTALLED_AT, package, "__init__.py"))
+    database = Database.local(places.state)
+
+    def stale() -> bool:
+        if not code.unchanged() or database.replaced():
+            stopping.set()
+        return stopping.is_set()
+
+    gate = Gate(places, database)
+    server = Server(gate, stopping)
+    analysis.Catalog.shipped()
+    connection = Connection(places.state, "host", start=False)
+    gc.freeze()
+    listener = Listener(places.state, Relay(connection).answer, stale)
+    log.info("started", pid=os.getpid())
+    while not stopping.wait(HOUSEKEEPING_S) and not stale() and _holds(lock, places):
+        _keep_house(gate)
+    listener.stop(GRACE_S)
+    server.stop(GRACE_S)
+    connection.close()
+    _keep_house(gate)
+    database.close()
+    log.info("stopped", pid=os.getpid())
+
+
+def _holds(lock: int, places: Places) -> bool:
+    """With the lock file gone, a second daemon can start."""
+    try:
+        return os.path.samestat(os.fstat(lock), os.stat(lock_path(places.state)))
+    except OSError:
+        return False
+
+
+def _keep_house(gate: Gate) -> None:
+    try:
+        gate.keep_house()
+    except (CedargateError, OSError) as error:
+        structlog.get_logger().error("no checkpoint", error=str(error))
+
+
+if __name__ == "__main__":
+    try:
+        serve(Places.remembered(sys.argv[1]), int(sys.argv[2]))
+    except CedargateError as failure:
+        sys.exit(str(failure))
+    # Tearing down the interpreter would hold the lock, and the next daemon, for no gain.
+    os._exit(0)

@@ -1,0 +1,150 @@
+"""What `doctor` checks. A check that did not run is never a pass."""
+
+import json
+import os
+import secrets
+import subprocess
+from collections.abc import Iterator
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+from authz.errors import CedargateError
+from authz.places import INSTALLED_AT, Places
+from authz.v1.admin_pb2 import RecordFilter
+from cedargate.admin import Admin
+from cedargate.asking import Asker
+from hooks import hosts
+from hooks.installs import Installs
+from hooks.plan import Plan
+from hooks.registration import TIMEOUT_S, Target
+
+PROBE_SESSION = "doctor"
+_ANSWER_S = 5
+
+
+class Status(StrEnum):
+    @staticmethod
+    def _generate_next_value_(name: str, *_: object) -> str:
+        return name
+
+    PASS = auto()
+    FAIL = auto()
+    WARN = auto()
+    UNKNOWN = auto()
+    NOT_TRACKED = auto()
+
+
+class Result(NamedTuple):
+    subject: str
+    part: str
+    status: Status
+    detail: str
+    remedy: str = ""
+
+
+class Examination:
+    def __init__(self, places: Places, directory: str) -> None:
+        self._places, self._project = places, directory
+        self._admin: Admin | None = None
+
+    def results(self, names: list[str], *, verify: bool) -> Iterator[Result]:
+        yield from self._service()
+        unconfined = "what a script does when it runs is not checked, and an agent's script could approve its own call"
+        yield Result("cedargate", "sandbox", Status.WARN, f"there is none: {unconfined}", "Run the agent in a container.")
+        installs = Installs.read(Plan(), self._places.state)
+        tracked = {*installs.user, *installs.hosts(self._project)}
+        if not tracked:
+            yield Result("cedargate", "hooks", Status.FAIL, "no host is governed here", "Run `cedargate init`.")
+        for name in names or hosts.NAMES:
+            if name in tracked:
+                yield from self._host(name, installs, verify=verify)
+            else:
+                found = hosts.adapter(name).found()
+                remedy = f"Run `cedargate init --host {name}`." if found else ""
+                detail = "on the PATH, and not governed here" if found else "not set up here"
+                yield Result(name, "hook", Status.WARN if found else Status.NOT_TRACKED, detail, remedy)
+
+    def _service(self) -> Iterator[Result]:
+        try:
+            status = Admin(self._places, timeout_s=_ANSWER_S).status()
+            limits = Asker(self._places, self._project, "cli").capabilities()
+        except (CedargateError, OSError) as error:
+            remedy = f"Run `cedargate stop`, and read daemon.log in {self._places.state}."
+            yield Result("cedargate", "service", Status.FAIL, str(error), remedy)
+            yield from (Result("cedargate", part, Status.UNKNOWN, "the service did not answer") for part in ("policy", "log"))
+            return
+        self._admin, self._project = Admin(self._places), limits.workspace
+        if status.installed_at == INSTALLED_AT:
+            yield Result("cedargate", "service", Status.PASS, f"version {status.version}, process {status.pid}")
+        else:
+            detail = f"it runs another install, in {status.installed_at}"
+            yield Result("cedargate", "service", Status.WARN, detail, "Run `cedargate init`.")
+        if limits.policy_error:
+            yield Result("cedargate", "policy", Status.FAIL, limits.policy_error, "Every call is denied until it is mended.")
+        else:
+            yield Result("cedargate", "policy", Status.PASS, f"valid, version {limits.policy_version}")
+        yield from (Result("cedargate", "policy", Status.WARN, notice) for notice in limits.notices)
+        if limits.observes:
+            detail = f"{len(limits.observes)} of the rules only observe"
+            yield Result("cedargate", "policy", Status.WARN, detail, "Remove the observe setting to enforce them.")
+        yield self._log(self._admin)
+
+    def _log(self, admin: Admin) -> Result:
+        try:
+            *_, report = admin.verify()
+        except CedargateError as error:
+            return Result("cedargate", "log", Status.FAIL, str(error), "Free the disk or mend the file.")
+        if report.problems:
+            return Result("cedargate", "log", Status.FAIL, report.problems[0], "Run `cedargate log verify`.")
+        return Result("cedargate", "log", Status.PASS, f"intact, {report.checked} records")
+
+    def _host(self, name: str, installs: Installs, *, verify: bool) -> Iterator[Result]:
+        project = self._project if name in installs.hosts(self._project) else None
+        target, plan = Target(self._places.home, os.environ, project), Plan()
+        remedy = f"Run `cedargate init --host {name}{'' if project else ' --user'}`."
+        try:
+            installs.register(plan, self._places.state, target, [name])
+            faults = [(f"missing or changed in {path}", remedy) for path in plan.changes]
+        except CedargateError as error:
+            faults = [(str(error), remedy)]
+        here = Target(self._places.home, os.environ, self._project)
+        faults += [(obstacle, "") for obstacle in hosts.adapter(name).obstacles(here)]
+        yield from (Result(name, "hook", Status.FAIL, *fault) for fault in faults)
+        if not faults:
+            yield Result(name, "hook", Status.PASS, "registered")
+        yield self._last_call(name)
+        hook = installs.hook(self._places.state, name, project if hosts.adapter(name).per_project else None)
+        if verify and hook and not faults and self._admin:
+            yield self._probe(name, hook.command("before"), self._admin)
+        else:
+            why = "the hook or the service is not in order" if verify else "not tried"
+            yield Result(name, "test call", Status.UNKNOWN, why, "" if verify else "Run `cedargate doctor --verify`.")
+
+    def _last_call(self, name: str) -> Result:
+        if self._admin is None:
+            return Result(name, "last call", Status.UNKNOWN, "the service did not answer")
+        records = self._admin.records(RecordFilter(host=name, workspace=self._project), 200)
+        if last := next((record for record in records if record.get("session") != PROBE_SESSION), None):
+            return Result(name, "last call", Status.PASS, f"arrived at {last.get('time')}")
+        return Result(name, "last call", Status.UNKNOWN, "none has arrived", "Let the agent use a tool here, then look again.")
+
+    def _probe(self, name: str, command: str, admin: Admin) -> Result:
+        """A read that a built-in rule denies under every policy. It must be refused, and be in the log."""
+        mark = f"probe-{secrets.token_hex(4)}"
+        payload = hosts.adapter(name).sample(self._project, os.path.join(self._places.state, mark))
+        done = subprocess.run(
+            ["/bin/sh", "-c", command],
+            input=json.dumps(payload),
+            cwd=self._project,
+            env=os.environ | {"CLAUDE_PROJECT_DIR": self._project, "PWD": self._project},
+            capture_output=True,
+            text=True,
+            timeout=TIMEOUT_S,
+            check=False,
+        )
+        denied = admin.records(RecordFilter(host=name, verdicts=["deny"]), 50)
+        logged = next((record["id"] for record in denied if mark in json.dumps(record.get("operations"))), None)
+        if logged and logged in done.stdout:
+            return Result(name, "test call", Status.PASS, f"refused, and logged as {logged}")
+        detail = f"the hook exited {done.returncode}: {(done.stderr or done.stdout or 'it printed nothing')[:300]}"
+        return Result(name, "test call", Status.FAIL, detail, f"Run `cedargate init --host {name}`.")

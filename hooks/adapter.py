@@ -1,0 +1,126 @@
+"""What an adapter is: a table from a host's tools to operations, an encoder, and where it installs."""
+
+import json
+import os
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from authz.errors import InputError
+from hooks.calls import Mapper, ToolCall
+from hooks.hits import Unreadable
+from hooks.plan import Plan
+from hooks.registration import Hook, Phase, Scope, Target
+from hooks.rescue import refusal
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class Invocation(NamedTuple):
+    """One run of the shim."""
+
+    host: str
+    scope: Scope
+    phase: Phase
+    cwd: str
+    environment: Mapping[str, str]
+    payload: bytes
+
+    def parsed(self, model: type[M]) -> M:
+        """Raises InputError, which quotes nothing from the payload."""
+        try:
+            return model.model_validate_json(self.payload)
+        except ValidationError as invalid:
+            error = invalid.errors(include_input=False)[0]
+            where = f"`{'.'.join(map(str, error['loc']))}`: " if error["loc"] else ""
+            raise InputError(f"the payload is malformed: {where}{error['msg']}") from None
+
+
+class Reply(NamedTuple):
+    """What the shim prints, and its exit status. The default is silence, which leaves the host's own checks on."""
+
+    stdout: str = ""
+    stderr: str = ""
+    status: int = 0
+
+    @classmethod
+    def of(cls, answer: Mapping[str, Any], *, denial: str = "") -> "Reply":
+        return cls(json.dumps(answer), denial, 2 if denial else 0)
+
+    @classmethod
+    def blocking(cls, message: str) -> "Reply":
+        return cls(refusal(message), message, 2)
+
+
+class Adapter(ABC):
+    name: ClassVar[str]
+    title: ClassVar[str]
+    programs: ClassVar[tuple[str, ...]]
+    """Its names on the PATH."""
+
+    tools: ClassVar[Mapping[str, Mapper]]
+
+    prompts: ClassVar[bool] = False
+    """Whether `ask` is safe: the call waits for a human, and is refused where there is none, in every mode."""
+
+    per_project: ClassVar[bool] = False
+    """Whether a hook in a project's settings fires in its subdirectories and worktrees. If not, ours is the user's."""
+
+    relocating: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    """For each variable that moves the host's settings, the entries below it to protect. "" is all of it."""
+
+    limits: ClassVar[tuple[str, ...]] = ()
+    """What cannot be enforced in this host, each as a sentence."""
+
+    def found(self) -> bool:
+        return any(map(shutil.which, self.programs))
+
+    def started_in(self, invocation: Invocation) -> str:
+        """Where the host started, as far as is known without the payload."""
+        return invocation.cwd
+
+    def settings_paths(self, environment: Mapping[str, str]) -> list[str]:
+        moved = {name: place for name in self.relocating if (place := environment.get(name, "")).startswith("/")}
+        return [os.path.join(place, entry) for name, place in moved.items() for entry in self.relocating[name]]
+
+    @abstractmethod
+    def parse(self, invocation: Invocation) -> ToolCall:
+        """Raises InputError for a malformed payload."""
+
+    def allow(self) -> Reply:
+        return Reply()
+
+    @abstractmethod
+    def deny(self, message: str, *, abort: bool = False) -> Reply:
+        """With `abort`, end the whole run if the host can."""
+
+    def ask(self, message: str, _changed: dict[str, Any] | None) -> Reply:
+        """Called only if the host `prompts`."""
+        return self.deny(message)
+
+    def modify(self, message: str, _changed: dict[str, Any]) -> Reply:
+        """Run the tool with the changed input. A host that cannot is refused, and told what to run."""
+        return self.deny(f"{message} This host cannot change a call, so it has not run: run that command.")
+
+    def brief(self, _text: str, _call: ToolCall) -> Reply:
+        """Tell the agent its limits as its session starts."""
+        return Reply()
+
+    def withhold(self, _call: ToolCall, _unreadable: Unreadable) -> Reply:
+        """After a call: replace a search's output, if it has hits in files that may not be read."""
+        return Reply()
+
+    @abstractmethod
+    def register(self, plan: Plan, target: Target, hook: Hook | None) -> None:
+        """Make `hook` our one hook in these settings, so that it really fires. None removes ours, and only ours."""
+
+    def obstacles(self, _target: Target) -> Iterator[str]:
+        """Whatever would keep a registered hook from firing in `target.project`, each with its remedy."""
+        return iter(())
+
+    @abstractmethod
+    def sample(self, project: str, path: str) -> dict[str, Any]:
+        """A payload that reads `path`, as the host would send it. `doctor --verify` sends it."""

@@ -1,0 +1,62 @@
+"""Where hooks are wanted, and bringing each host's settings into line with that."""
+
+import os
+import sys
+from collections.abc import Iterable
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from authz.errors import InputError
+from hooks.hosts import adapter
+from hooks.plan import Plan
+from hooks.registration import Hook, Scope, Target
+
+
+class Installs(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    version: Literal[1] = 1
+    user: list[str] = Field(default_factory=list)
+    """The hosts that are governed in every project."""
+
+    projects: dict[str, list[str]] = Field(default_factory=dict)
+
+    @classmethod
+    def read(cls, plan: Plan, state: str) -> Self:
+        try:
+            return cls.model_validate_json(plan.read(_path(state)) or "{}")
+        except ValidationError:
+            raise InputError(f"`{_path(state)}` is damaged: remove it, and run `cedargate init` again") from None
+
+    def hosts(self, project: str | None) -> list[str]:
+        return self.user if project is None else self.projects.get(project, [])
+
+    def set_hosts(self, project: str | None, hosts: Iterable[str]) -> None:
+        if project is None:
+            self.user = sorted(set(hosts))
+        else:
+            self.projects[project] = sorted(set(hosts))
+            self.projects = {path: names for path, names in self.projects.items() if names}
+
+    def hook(self, state: str, host: str, project: str | None) -> Hook | None:
+        """The hook that belongs in a project's settings, or with no project in the user's."""
+        scope: Scope = "all"
+        if host not in self.hosts(project):
+            elsewhere = any(host in hosts and os.path.isdir(path) for path, hosts in self.projects.items())
+            if project or adapter(host).per_project or not elsewhere:
+                return None
+            scope = "known"
+        return Hook(sys.executable, state, host, scope)
+
+    def register(self, plan: Plan, state: str, target: Target, hosts: Iterable[str]) -> None:
+        for host in hosts:
+            project = target.project if adapter(host).per_project else None
+            adapter(host).register(plan, Target(target.home, target.environment, project), self.hook(state, host, project))
+
+    def save(self, plan: Plan, state: str) -> None:
+        plan.write(_path(state), self.model_dump_json(indent=2) + "\n")
+
+
+def _path(state: str) -> str:
+    return os.path.join(state, "installs.json")

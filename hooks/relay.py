@@ -1,0 +1,134 @@
+"""Runs a host's adapter on what the shim carried. To the service it is an ordinary client."""
+
+import os
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+import structlog
+
+from authz.client import refusal, session_for
+from authz.connection import Connection
+from authz.errors import CedargateError, InputError, ServiceError
+from authz.text import encodable
+from authz.v1 import authz_pb2 as pb
+from authz.wire import MAX_CALL_BYTES
+from hooks import calls, hosts
+from hooks.adapter import Adapter, Invocation, Reply
+from hooks.briefing import briefing
+from hooks.calls import ToolCall
+
+_PATHS_PER_CALL = 5000
+
+
+class Relay:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._opened = lru_cache(maxsize=1024)(self._open)
+
+    def answer(self, invocation: Invocation) -> Reply:
+        """Never raises: whatever goes wrong denies."""
+        try:
+            adapter = hosts.adapter(invocation.host)
+            if invocation.phase == "before":
+                return self._before(adapter, invocation)
+            call = _parse(adapter, invocation)
+            token = self._token(adapter, invocation, call)
+            return self._start(adapter, call, token) if invocation.phase == "start" else self._after(adapter, call, token)
+        except CedargateError as error:
+            return Reply.blocking(refusal(error).message)
+        except Exception as error:  # noqa: BLE001
+            structlog.get_logger().exception("relay failed", host=invocation.host)
+            return Reply.blocking(refusal(f"an internal error ({type(error).__name__}); see `daemon.log`").message)
+
+    def _before(self, adapter: Adapter, invocation: Invocation) -> Reply:
+        call, operations, fault = ToolCall(), [], ""
+        try:
+            call = _parse(adapter, invocation)
+            operations = calls.operations(call, adapter.tools)
+        except InputError as error:
+            fault = encodable(str(error))
+        request = pb.Call(
+            token=self._token(adapter, invocation, call),
+            operations=operations,
+            tool=call.tool,
+            id=call.id,
+            part_of=call.part_of,
+            turn=call.turn,
+            cwd=call.cwd,
+            permission_mode=call.permission_mode,
+            fault=fault,
+            detail=call.detail(operations),
+        )
+        decision = self._connection.call("Check", pb.CheckRequest(call=request)).decision
+        return _encode(adapter, decision, call, operations)
+
+    def _after(self, adapter: Adapter, call: ToolCall, token: str) -> Reply:
+        def unreadable(paths: Iterable[str]) -> set[str]:
+            return self._unreadable(token, call, list(dict.fromkeys(paths)))
+
+        reply = adapter.withhold(call, unreadable)
+        if call.id:
+            outcome = pb.OUTCOME_FAILED if call.failed else pb.OUTCOME_RAN
+            try:
+                self._connection.call("ReportOutcome", pb.ReportOutcomeRequest(token=token, call_id=call.id, outcome=outcome))
+            except ServiceError as error:
+                structlog.get_logger().warning("outcome not recorded", error=str(error))
+        return reply
+
+    def _start(self, adapter: Adapter, call: ToolCall, token: str) -> Reply:
+        limits = self._connection.call("GetCapabilities", pb.GetCapabilitiesRequest(token=token))
+        return Reply() if limits.ungoverned else adapter.brief(briefing(limits), call)
+
+    def _unreadable(self, token: str, call: ToolCall, paths: list[str]) -> set[str]:
+        """Only a path that was seen to be allowed is left out."""
+        hidden = set()
+        for start in range(0, len(paths), _PATHS_PER_CALL):
+            part = paths[start : start + _PATHS_PER_CALL]
+            reads = pb.Call(token=token, tool=call.tool, cwd=call.cwd, operations=[pb.Operation(read=p) for p in part])
+            answer = self._connection.call("DryRun", pb.DryRunRequest(call=reads))
+            if answer.decision.verdict != pb.VERDICT_ALLOW:
+                stopped = {access.operation for access in answer.accesses if access.verdict != pb.VERDICT_ALLOW}
+                allowed = {access.operation for access in answer.accesses} - stopped
+                hidden |= {path for position, path in enumerate(part) if position not in allowed}
+        return hidden
+
+    def _token(self, adapter: Adapter, invocation: Invocation, call: ToolCall) -> str:
+        environment = invocation.environment
+        session = session_for(adapter.name, call.started_in or adapter.started_in(invocation), environment)
+        session.id, session.subagent_id, session.subagent_kind = call.session, call.subagent_id, call.subagent_kind
+        session.known_projects_only, session.prompts = invocation.scope == "known", adapter.prompts
+        session.settings_paths.extend(adapter.settings_paths(environment))
+        call.cwd = os.path.join(session.workspace, call.cwd) if call.cwd else session.workspace
+        return self._opened(session.SerializeToString())
+
+    def _open(self, session: bytes) -> str:
+        return str(self._connection.call("OpenSession", pb.OpenSessionRequest(session=pb.Session.FromString(session))).token)
+
+
+def _parse(adapter: Adapter, invocation: Invocation) -> ToolCall:
+    if len(invocation.payload) > MAX_CALL_BYTES:
+        raise InputError(f"the payload is over {MAX_CALL_BYTES >> 20} MiB: send it in smaller parts")
+    return adapter.parse(invocation)
+
+
+def _encode(adapter: Adapter, decision: pb.Decision, call: ToolCall, operations: list[pb.Operation]) -> Reply:
+    if decision.verdict == pb.VERDICT_ALLOW:
+        return adapter.allow()
+    changed = _changed_input(call, operations, decision)
+    if decision.rewritten and changed is None:
+        return adapter.deny(f"{decision.message} It has not run: run the rewritten command yourself.")
+    if decision.verdict == pb.VERDICT_MODIFY and changed:
+        return adapter.modify(decision.message, changed)
+    if decision.verdict == pb.VERDICT_ASK and not decision.approval:
+        return adapter.ask(decision.message, changed)
+    return adapter.deny(decision.message, abort=decision.abort)
+
+
+def _changed_input(call: ToolCall, operations: list[pb.Operation], decision: pb.Decision) -> dict[str, Any] | None:
+    """The tool's input with each rewritten command in its field. None if there is none, or one has no field."""
+    commands = {old.exec: new.exec for old, new in zip(operations, decision.rewritten, strict=False) if old != new}
+    fields = {name: value for name, value in call.input.items() if isinstance(value, str) and value in commands}
+    if not commands or set(fields.values()) != set(commands):
+        return None
+    return call.input | {name: commands[value] for name, value in fields.items()}

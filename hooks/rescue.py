@@ -1,0 +1,38 @@
+"""What the shim does when no relay answers. Standard library only."""
+
+import json
+import os
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NoReturn
+
+from authz.autostart import ensure_running, socket_path
+
+ATTEMPTS = 3
+
+
+def refusal(message: str) -> str:
+    """With the message on stderr and exit status 2, this is the one deny that every host honours."""
+    return json.dumps({"decision": "block", "reason": message})
+
+
+def refuse(cause: object) -> NoReturn:
+    signal.alarm(0)
+    message = f"Cedargate denied this call: {cause}. A human can run `cedargate doctor` to see what is wrong."
+    for descriptor, text in ((1, refusal(message)), (2, message)):
+        with suppress(OSError):
+            os.write(descriptor, text.encode(errors="replace"))
+    os._exit(2)
+
+
+def timed_out() -> NoReturn:
+    refuse("the service gave no answer in time. If it stays so, `cedargate stop` ends it and the next call starts another")
+
+
+def start_and_retry(state: str, request: bytes, exchange: Callable[[str, bytes], None]) -> NoReturn:
+    """A daemon that is being replaced drops the call, so there are several tries. The shim's alarm ends them."""
+    for _ in range(ATTEMPTS):
+        ensure_running(state, 60)
+        exchange(socket_path(state, "hook"), request)
+    refuse("the service ended without answering")
