@@ -117,7 +117,9 @@ class Client:
         self._session = session_for(host, os.path.abspath(workspace), os.environ, profile)
         self._session.id = session or secrets.token_hex(8)
         self._token = token
-        self._connection = Connection(Places.from_environment().state, "agent" if token else "host", timeout_s=timeout_s)
+        self._connection = Connection(
+            Places.from_environment().state, "agent" if token else "host", timeout_s=timeout_s
+        )
 
     @property
     def token(self) -> str:
@@ -130,7 +132,9 @@ class Client:
         """Decide and log one call. A relative path starts at `cwd`, and that at the workspace."""
         return self.check_call([(action, target)], cwd=cwd)
 
-    def check_call(self, requests: Iterable[Request], *, tool: str = "", cwd: Target = "", detail: str = "") -> Decision:
+    def check_call(
+        self, requests: Iterable[Request], *, tool: str = "", cwd: Target = "", detail: str = ""
+    ) -> Decision:
         """Decide one call that does several things. An approval shows `detail` and is bound to it."""
         try:
             request = pb.CheckRequest(call=self._call(requests, cwd, tool, detail))
@@ -174,7 +178,9 @@ class Client:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None) -> None:
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
         self.close()
 
     def _call(self, requests: Iterable[Request], cwd: Target, tool: str = "", detail: str = "") -> pb.Call:

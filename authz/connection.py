@@ -14,13 +14,20 @@ from authz.errors import InputError, ServiceError
 TIMEOUT_S = 9.0
 START_S = 30.0
 
-_OPTIONS = [*wire.OPTIONS, ("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0), ("grpc.default_authority", "localhost")]
+_OPTIONS = [
+    *wire.OPTIONS,
+    ("grpc.use_local_subchannel_pool", 1),
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.default_authority", "localhost"),
+]
 
 
 class Connection:
     """Calls RPCs by name, and starts the service when none answers."""
 
-    def __init__(self, state: str, socket: str, *, key: str = "", start: bool = True, timeout_s: float = TIMEOUT_S) -> None:
+    def __init__(
+        self, state: str, socket: str, *, key: str = "", start: bool = True, timeout_s: float = TIMEOUT_S
+    ) -> None:
         self._state, self._socket, self._start, self._timeout_s = state, socket, start, timeout_s
         self._metadata = (("authorization", f"Bearer {key}"),) if key else None
         self._lock = threading.Lock()
@@ -72,7 +79,7 @@ class Connection:
             return self._stubs
 
     def _lost(self, error: grpc.RpcError, stubs: dict[str, Any]) -> bool:
-        """gRPC would wait seconds before it dialled again, so the channel is dropped."""
+        """GRPC would wait seconds before it dialled again, so the channel is dropped."""
         lost = error.code() is grpc.StatusCode.UNAVAILABLE
         if lost and self._stubs is stubs:
             self._stubs = {}
@@ -85,7 +92,9 @@ class Connection:
             case grpc.StatusCode.RESOURCE_EXHAUSTED:
                 return InputError(f"the call is over {wire.MAX_CALL_BYTES >> 20} MiB")
             case grpc.StatusCode.DEADLINE_EXCEEDED:
-                return ServiceError(f"the service gave no answer in {self._timeout_s:g} s: run `cedargate stop` to restart it")
+                return ServiceError(
+                    f"the service gave no answer in {self._timeout_s:g} s: run `cedargate stop` to restart it"
+                )
             case grpc.StatusCode.UNAVAILABLE:
                 return ServiceError("the service is not running")
         return ServiceError(error.details())

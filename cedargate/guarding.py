@@ -31,13 +31,19 @@ def guard(client: Client, **parameters: str | Iterable[str]) -> Callable[[F], F]
     Each keyword is an action, and names the parameters that hold its targets. The function itself is checked as
     `use` of `Tool::"NAME"`. Relative paths start at the process's working directory, as they do for the function.
     """
-    named = [(action, name) for action, names in parameters.items() for name in ([names] if isinstance(names, str) else names)]
+    named = [
+        (action, name)
+        for action, names in parameters.items()
+        for name in ([names] if isinstance(names, str) else names)
+    ]
 
     def decorate(function: F) -> F:
         signature = inspect.signature(function)
         for action, name in named:
             if action not in _ACTIONS or name not in signature.parameters:
-                raise TypeError(f"`{action}={name!r}` must name one of {_ACTIONS} and a parameter of {function.__name__}")
+                raise TypeError(
+                    f"`{action}={name!r}` must name one of {_ACTIONS} and a parameter of {function.__name__}"
+                )
 
         def checked(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> inspect.BoundArguments:
             bound = signature.bind(*arguments, **keywords)

@@ -50,7 +50,9 @@ class Examination:
     def results(self, names: list[str], *, verify: bool) -> Iterator[Result]:
         yield from self._service()
         unconfined = "what a script does when it runs is not checked, and an agent's script could approve its own call"
-        yield Result("cedargate", "sandbox", Status.WARN, f"there is none: {unconfined}", "Run the agent in a container.")
+        yield Result(
+            "cedargate", "sandbox", Status.WARN, f"there is none: {unconfined}", "Run the agent in a container."
+        )
         installs = Installs.read(Plan(), self._places.state)
         tracked = {*installs.user, *installs.hosts(self._project)}
         if not tracked:
@@ -71,7 +73,9 @@ class Examination:
         except (CedargateError, OSError) as error:
             remedy = f"Run `cedargate stop`, and read daemon.log in {self._places.state}."
             yield Result("cedargate", "service", Status.FAIL, str(error), remedy)
-            yield from (Result("cedargate", part, Status.UNKNOWN, "the service did not answer") for part in ("policy", "log"))
+            yield from (
+                Result("cedargate", part, Status.UNKNOWN, "the service did not answer") for part in ("policy", "log")
+            )
             return
         self._admin, self._project = Admin(self._places), limits.workspace
         if status.installed_at == INSTALLED_AT:
@@ -80,7 +84,9 @@ class Examination:
             detail = f"it runs another install, in {status.installed_at}"
             yield Result("cedargate", "service", Status.WARN, detail, "Run `cedargate init`.")
         if limits.policy_error:
-            yield Result("cedargate", "policy", Status.FAIL, limits.policy_error, "Every call is denied until it is mended.")
+            yield Result(
+                "cedargate", "policy", Status.FAIL, limits.policy_error, "Every call is denied until it is mended."
+            )
         else:
             yield Result("cedargate", "policy", Status.PASS, f"valid, version {limits.policy_version}")
         yield from (Result("cedargate", "policy", Status.WARN, notice) for notice in limits.notices)
@@ -126,7 +132,9 @@ class Examination:
         records = self._admin.records(RecordFilter(host=name, workspace=self._project), 200)
         if last := next((record for record in records if record.get("session") != PROBE_SESSION), None):
             return Result(name, "last call", Status.PASS, f"arrived at {last.get('time')}")
-        return Result(name, "last call", Status.UNKNOWN, "none has arrived", "Let the agent use a tool here, then look again.")
+        return Result(
+            name, "last call", Status.UNKNOWN, "none has arrived", "Let the agent use a tool here, then look again."
+        )
 
     def _probe(self, name: str, command: str, admin: Admin) -> Result:
         """A read that a built-in rule denies under every policy. It must be refused, and be in the log."""

@@ -61,7 +61,9 @@ class ToolCall:
         """The input that the operations leave out, with edits as a diff."""
         shown = {text for operation in operations for text in (operation.exec, operation.patch, operation.code.source)}
         lines = []
-        for name, value in sorted(self.input.items(), key=lambda item: (item[0] in _ADDED, item[0] in _REMOVED, item[0])):
+        for name, value in sorted(
+            self.input.items(), key=lambda item: (item[0] in _ADDED, item[0] in _REMOVED, item[0])
+        ):
             if isinstance(value, str) and name in _REMOVED | _ADDED:
                 sign = "+" if name in _ADDED else "-"
                 lines.append(sign + value.replace("\n", f"\n{sign}"))

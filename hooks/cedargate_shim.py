@@ -48,7 +48,9 @@ def main() -> None:
         directory = posix.getcwdb()
     except OSError:
         directory = b"?"
-    request = b"\0".join([*map(str.encode, sys.argv[2:]), directory, *map(b"=".join, posix.environ.items()), b"", payload])
+    request = b"\0".join(
+        [*map(str.encode, sys.argv[2:]), directory, *map(b"=".join, posix.environ.items()), b"", payload]
+    )
     state = sys.argv[1]
     if state[0] == "~":
         state = posix.environ[b"HOME"].decode() + state[1:]

@@ -34,5 +34,7 @@ def readable_lines(text: str, cwd: str, unreadable: Unreadable) -> tuple[str, in
         for line in lines
     ]
     hidden = unreadable(set[str]().union(*owners))
-    kept = [line for line, files in zip(lines, owners, strict=True) if line in {"", "--"} or (files and not files & hidden)]
+    kept = [
+        line for line, files in zip(lines, owners, strict=True) if line in {"", "--"} or (files and not files & hidden)
+    ]
     return "\n".join(kept), len(lines) - len(kept)

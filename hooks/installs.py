@@ -52,7 +52,9 @@ class Installs(BaseModel):
     def register(self, plan: Plan, state: str, target: Target, hosts: Iterable[str]) -> None:
         for host in hosts:
             project = target.project if adapter(host).per_project else None
-            adapter(host).register(plan, Target(target.home, target.environment, project), self.hook(state, host, project))
+            adapter(host).register(
+                plan, Target(target.home, target.environment, project), self.hook(state, host, project)
+            )
 
     def save(self, plan: Plan, state: str) -> None:
         plan.write(_path(state), self.model_dump_json(indent=2) + "\n")

@@ -34,7 +34,9 @@ class Relay:
                 return self._before(adapter, invocation)
             call = _parse(adapter, invocation)
             token = self._token(adapter, invocation, call)
-            return self._start(adapter, call, token) if invocation.phase == "start" else self._after(adapter, call, token)
+            return (
+                self._start(adapter, call, token) if invocation.phase == "start" else self._after(adapter, call, token)
+            )
         except CedargateError as error:
             return Reply.blocking(refusal(error).message)
         except Exception as error:  # noqa: BLE001
@@ -71,7 +73,9 @@ class Relay:
         if call.id:
             outcome = pb.OUTCOME_FAILED if call.failed else pb.OUTCOME_RAN
             try:
-                self._connection.call("ReportOutcome", pb.ReportOutcomeRequest(token=token, call_id=call.id, outcome=outcome))
+                self._connection.call(
+                    "ReportOutcome", pb.ReportOutcomeRequest(token=token, call_id=call.id, outcome=outcome)
+                )
             except ServiceError as error:
                 structlog.get_logger().warning("outcome not recorded", error=str(error))
         return reply
@@ -103,7 +107,9 @@ class Relay:
         return self._opened(session.SerializeToString())
 
     def _open(self, session: bytes) -> str:
-        return str(self._connection.call("OpenSession", pb.OpenSessionRequest(session=pb.Session.FromString(session))).token)
+        return str(
+            self._connection.call("OpenSession", pb.OpenSessionRequest(session=pb.Session.FromString(session))).token
+        )
 
 
 def _parse(adapter: Adapter, invocation: Invocation) -> ToolCall:

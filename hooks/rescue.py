@@ -27,7 +27,9 @@ def refuse(cause: object) -> NoReturn:
 
 
 def timed_out() -> NoReturn:
-    refuse("the service gave no answer in time. If it stays so, `cedargate stop` ends it and the next call starts another")
+    refuse(
+        "the service gave no answer in time. If it stays so, `cedargate stop` ends it and the next call starts another"
+    )
 
 
 def start_and_retry(state: str, request: bytes, exchange: Callable[[str, bytes], None]) -> NoReturn:

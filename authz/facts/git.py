@@ -97,9 +97,11 @@ def _revision(watch: Watch, found: Checkout) -> tuple[str, str]:
         name = head.removeprefix("ref: ")
         head = _text(f"{found.common_dir}/{name}", watch)
         if not head:
-            packed = re.search(rf"^(\w+) {re.escape(name)}$", _text(f"{found.common_dir}/packed-refs", watch), re.M)
+            packed = re.search(rf"^(\w+) {re.escape(name)}$", _text(f"{found.common_dir}/packed-refs", watch), re.MULTILINE)
             head = packed[1] if packed else ""
-    origin = re.search(r'^\[remote "origin"\][^\[]*?^\s*url\s*=\s*(\S+)', _text(f"{found.common_dir}/config", watch), re.M)
+    origin = re.search(
+        r'^\[remote "origin"\][^\[]*?^\s*url\s*=\s*(\S+)', _text(f"{found.common_dir}/config", watch), re.MULTILINE
+    )
     repository = re.sub(r"^(\w+://)?[^/]*@", r"\1", origin[1]) if origin else found.top
     return repository, head if re.fullmatch(r"[0-9a-f]{40,64}", head) else ""
 

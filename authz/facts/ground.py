@@ -60,7 +60,9 @@ class Ground:
         if where.temp_dir and not within(self.home, own := os.path.realpath(where.temp_dir)):
             self._temps.add(own)
         loaded = [f"{layer.directory}/{name}" for layer in policy.files for name, _ in layer.texts]
-        setup = _and_real(*(layer.directory for layer in policy.files), *loaded, *installed_code(), *where.settings_paths)
+        setup = _and_real(
+            *(layer.directory for layer in policy.files), *loaded, *installed_code(), *where.settings_paths
+        )
         self._guarded = dict.fromkeys(setup, ("Zone", "cedargate-setup"))
         self._guarded |= dict.fromkeys(_and_real(places.state), ("Zone", "cedargate-state"))
         working = [where.project, *(root for root in where.roots if within(where.started_in, root))]
@@ -74,7 +76,9 @@ class Ground:
         """The zones and globs of a normalised absolute path."""
         place = self._step(self._directory(path.rpartition("/")[0]), path)
         matched = self.policy.globs.match(path, place.roots, self.home, directory=directory)
-        return frozenset([place.zone, *place.guarded, *self._above.get(path, ()), *[("Glob", glob) for glob in matched]])
+        return frozenset(
+            [place.zone, *place.guarded, *self._above.get(path, ()), *[("Glob", glob) for glob in matched]]
+        )
 
     def linked_from(self, path: str) -> list[str]:
         """The names that well-known links give to a real path."""

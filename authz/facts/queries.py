@@ -95,7 +95,9 @@ def _beside(written: frozenset[Uid], actual: frozenset[Uid]) -> frozenset[Uid]:
 
 
 def _command(action: Action, command: Command, part: str, ground: Ground, cwd: str) -> Iterator[Asked]:
-    parents = frozenset([("Program", encodable(command.program)), *(("Effect", effect.value) for effect in command.effects)])
+    parents = frozenset(
+        [("Program", encodable(command.program)), *(("Effect", effect.value) for effect in command.effects)]
+    )
     attributes = (
         ("subcommand", encodable(command.subcommand)),
         ("flags", frozenset(map(encodable, command.flags))),

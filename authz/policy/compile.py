@@ -60,7 +60,9 @@ class Settings:
 
     def add(self, config: Config, layer: LayerFiles, profile: str) -> None:
         if config.mode == "observe" and self.mode == "enforce":
-            self.notices.append(f'{layer.directory}/{CONFIG}: `mode = "observe"` does not count: a higher layer enforces')
+            self.notices.append(
+                f'{layer.directory}/{CONFIG}: `mode = "observe"` does not count: a higher layer enforces'
+            )
         elif config.mode:
             self.mode = config.mode
         self.rewrites += config.rewrites
@@ -88,7 +90,9 @@ def compile_policy(schema: str, files: Sequence[LayerFiles], project: str, home:
         settings.add(config, layer, profile)
         roots = [_absolute(root, project, home) for root in config.roots]
         if roots and ruled_above:
-            settings.notices.append(f"{layer.directory}/{CONFIG}: `roots` does not count: it would widen a higher layer")
+            settings.notices.append(
+                f"{layer.directory}/{CONFIG}: `roots` does not count: it would widen a higher layer"
+            )
         else:
             settings.roots += roots
         rules = list(_rules(layer, schema, settings.notices))

@@ -121,7 +121,9 @@ class Layer:
         for name, rule in rules.items():
             if f"`{name}`" in error:
                 detail = error.partition(f"`{name}`: ")[2] or error
-                return Cause(self.name, rule, f"The rule failed: {detail}. Its owner must mend {rule.path}:{rule.line}.")
+                return Cause(
+                    self.name, rule, f"The rule failed: {detail}. Its owner must mend {rule.path}:{rule.line}."
+                )
         raise RuntimeError(f"Cedar could not evaluate the query: {error}")
 
 

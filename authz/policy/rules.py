@@ -21,7 +21,9 @@ EVERYTHING = "*"
 MAX_OPERATORS = 200
 """Cedar's parser recurses, and an overflow of its stack would end the daemon for every workspace."""
 
-_TOKENS = re.compile(r'(?P<comment>//[^\n]*)|"(?:\\.|[^"\\])*"|(?P<operator>[(\[{.+*!-]|&&|\|\||\bif\b)|\w+|\S', re.DOTALL)
+_TOKENS = re.compile(
+    r'(?P<comment>//[^\n]*)|"(?:\\.|[^"\\])*"|(?P<operator>[(\[{.+*!-]|&&|\|\||\bif\b)|\w+|\S', re.DOTALL
+)
 _UNNAMED = {"File": 'Glob::"..."', "Command": 'Program::"..."', "Endpoint": 'Domain::"..."'}
 
 

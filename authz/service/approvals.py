@@ -43,7 +43,9 @@ def _key(cause: Cause) -> str:
 
 def _digest(case: Case) -> str:
     """The same words are another call once a link or a glob in them leads somewhere else."""
-    what = Call(tool=case.call.tool, cwd=case.cwd, detail=case.call.detail, operations=case.rewritten or case.call.operations)
+    what = Call(
+        tool=case.call.tool, cwd=case.cwd, detail=case.call.detail, operations=case.rewritten or case.call.operations
+    )
     return hashlib.sha256(what.SerializeToString(deterministic=True) + json.dumps(_asked(case)).encode()).hexdigest()
 
 
@@ -107,7 +109,11 @@ def _lift(case: Case, entry: Entry, rows: Any, digest: str) -> bool:  # noqa: AN
     if not _holds_with(case, grants[0].approver):
         return False
     if once:
-        spent = {"state": "spent", "spent_by": spender(call.id), "expires_us": min(once.expires_us, now_us() + REPEAT_US)}
+        spent = {
+            "state": "spent",
+            "spent_by": spender(call.id),
+            "expires_us": min(once.expires_us, now_us() + REPEAT_US),
+        }
         entry.connection.execute(update(approvals).where(_c.id == once.id), spent)
     case.approval, case.approver = grants[0].id, grants[0].approver
     return True
@@ -138,7 +144,9 @@ def _open(case: Case, entry: Entry, digest: str, now: int) -> Body:
         "roles": sorted(approver_roles(cause.rule for cause in causes)),
         "rules": [{"id": cause.id, "layer": cause.layer, "reason": cause.reason} for cause in causes],
         "summary": "; ".join(f"{operation.WhichOneof('kind')} {summary(operation)}" for operation in operations[:5]),
-        "accesses": [{"action": action, "target": wording.safe(target, 1000)} for action, target in _asked(case)[:1000]],
+        "accesses": [
+            {"action": action, "target": wording.safe(target, 1000)} for action, target in _asked(case)[:1000]
+        ],
         # In full and as given: a redacted text would let an agent hide from the approver what it is about to run.
         "command": "\n".join(o.exec or o.code.source for o in operations if o.exec or o.code.source),
         "detail": "\n".join(filter(None, [*(operation.patch for operation in operations), case.call.detail])),
@@ -209,7 +217,9 @@ def answer(entry: Entry, approval_id: str, approver: Human, seconds: int, *, app
     values: Body = {"state": state, "approver": approver.name}
     if state == "covering":
         values["expires_us"] = now_us() + seconds * 1_000_000
-    values["request"] = json.dumps(_without_text(entry.connection.scalar(select(_c.request).where(_c.id == approval_id))))
+    values["request"] = json.dumps(
+        _without_text(entry.connection.scalar(select(_c.request).where(_c.id == approval_id)))
+    )
     entry.connection.execute(update(approvals).where(_c.id == approval_id), values)
     (approval,) = listed(entry.connection, approval_id)
     fields = {key: value for key, value in announced(approval).items() if key not in {"version", "id", "accesses"}}

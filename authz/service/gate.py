@@ -71,7 +71,9 @@ class Gate:
                 target=wording.safe(finding.target, 1000),
                 verdict=ENCODED[finding.answer.enforced.verdict],
                 rules=map(wording.rule_of, finding.answer.observed.causes),
-                observed=ENCODED[finding.answer.observed.verdict] if finding.answer.observed != finding.answer.enforced else None,
+                observed=ENCODED[finding.answer.observed.verdict]
+                if finding.answer.observed != finding.answer.enforced
+                else None,
             )
             for finding in distinct.values()
         ]
@@ -106,7 +108,9 @@ class Gate:
         if not call_id or outcome not in {pb.OUTCOME_RAN, pb.OUTCOME_FAILED}:
             raise InputError("an outcome needs the call's id, and what became of it")
         with self.log.entry() as entry:
-            found = entry.connection.execute(search.decision_for(record.label(session.id), record.label(call_id))).first()
+            found = entry.connection.execute(
+                search.decision_for(record.label(session.id), record.label(call_id))
+            ).first()
             if found is None:
                 return
             fields = {"decision": found.id, "outcome": "ran" if outcome == pb.OUTCOME_RAN else "failed"}
@@ -147,7 +151,9 @@ class Gate:
             case.failure = wording.safe(str(error), 1000)
         except BaseException as error:  # noqa: BLE001 - a panic in Cedar is no Exception
             structlog.get_logger().exception("decision failed")
-            case.failure = f"an internal error ({type(error).__name__}). `daemon.log` in {self.places.state} has the details."
+            case.failure = (
+                f"an internal error ({type(error).__name__}). `daemon.log` in {self.places.state} has the details."
+            )
         return case
 
 

@@ -21,7 +21,10 @@ def accesses(operation: Operation, scene: analysis.Scene) -> list[Access]:  # no
         case "write":
             return _file(Action.WRITE, operation.write, scene)
         case "delete":
-            return [Access(Action.DELETE, File(path, follow=False, contents=path)) for path in absolute(operation.delete, scene)]
+            return [
+                Access(Action.DELETE, File(path, follow=False, contents=path))
+                for path in absolute(operation.delete, scene)
+            ]
         case "exec":
             return analysis.shell(operation.exec, scene)
         case "network":
@@ -66,7 +69,9 @@ def _search(search: Search, scene: analysis.Scene) -> list[Access]:
     for path in absolute(search.path or ".", scene):
         found += analysis.search(path, list(search.globs), scene)
         if search.unmasked:
-            note = "This host cannot withhold a search's hits. Search a subdirectory, or name a file type such as `*.py`."
+            note = (
+                "This host cannot withhold a search's hits. Search a subdirectory, or name a file type such as `*.py`."
+            )
             found = [replace(access, resource=_opened(access.resource), note=note) for access in found]
     return found
 

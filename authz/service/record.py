@@ -130,8 +130,12 @@ def _access(finding: Finding) -> Body:
         "verdict": ruling.verdict,
         "rules": [cause.id for cause in ruling.causes],
         "resource": [query.uid[0], safe(query.uid[1]) if query.uid[1] else ""],
-        "in": sorted([kind, name if kind in {"Glob", "Zone", "Effect"} else safe(name)] for kind, name in query.parents),
-        "attributes": {name: sorted(value) if isinstance(value, frozenset) else value for name, value in attributes.items()},
+        "in": sorted(
+            [kind, name if kind in {"Glob", "Zone", "Effect"} else safe(name)] for kind, name in query.parents
+        ),
+        "attributes": {
+            name: sorted(value) if isinstance(value, frozenset) else value for name, value in attributes.items()
+        },
     }
 
 

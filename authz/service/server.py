@@ -127,7 +127,9 @@ def _guarded(context: grpc.ServicerContext, key: bytes | None) -> Iterator[None]
     try:
         yield
     except CedargateError as error:
-        code = grpc.StatusCode.INVALID_ARGUMENT if isinstance(error, InputError) else grpc.StatusCode.FAILED_PRECONDITION
+        code = (
+            grpc.StatusCode.INVALID_ARGUMENT if isinstance(error, InputError) else grpc.StatusCode.FAILED_PRECONDITION
+        )
         context.abort(code, safe(str(error), 1000))
 
 

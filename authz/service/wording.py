@@ -48,7 +48,9 @@ def message(case: Case, verdict: Verdict, record_id: str) -> str:
         head = f"Cedargate needs a human to approve this call{decision}"
     lines += reasons(case)
     if verdict is Verdict.ASK and case.approval:
-        lines.append(f"It has not run. Ask the user to run `cedargate approve {case.approval}`, then repeat the same call.")
+        lines.append(
+            f"It has not run. Ask the user to run `cedargate approve {case.approval}`, then repeat the same call."
+        )
     return "\n".join([head.rstrip(".") + ".", *lines])
 
 

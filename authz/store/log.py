@@ -37,7 +37,12 @@ class Entry:
         self._machine = machine
 
     def append(self, kind: str, fields: Body, record_id: str = "") -> None:
-        body = {"version": RECORD_VERSION, "id": record_id or new_id(), "kind": kind, "time": timestamp(now_us())} | fields
+        body = {
+            "version": RECORD_VERSION,
+            "id": record_id or new_id(),
+            "kind": kind,
+            "time": timestamp(now_us()),
+        } | fields
         text, salt = json.dumps(body, separators=(",", ":")), secrets.token_hex(16)
         digest, seq = chain.digest(salt, text), self.head.seq + 1
         self.head = Link(seq, chain.link_hash(self._machine, seq, self.head.hash, digest))
@@ -52,7 +57,9 @@ class Log:
         with database.read() as connection:
             written, signed = (
                 connection.execute(
-                    select(table.c.seq, table.c.hash).where(table.c.machine == signer.machine).order_by(table.c.seq.desc())
+                    select(table.c.seq, table.c.hash)
+                    .where(table.c.machine == signer.machine)
+                    .order_by(table.c.seq.desc())
                 ).first()
                 for table in (records, checkpoints)
             )

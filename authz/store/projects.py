@@ -29,7 +29,9 @@ class Projects:
                 entry.connection.execute(insert(policies), {"version": policy.version, "files": files})
             previous = _update(entry, path, policy_version=policy.version)["policy_version"]
             if previous != policy.version:
-                entry.append("policy-changed", {"workspace": path, "policy_version": policy.version, "previous": previous})
+                entry.append(
+                    "policy-changed", {"workspace": path, "policy_version": policy.version, "previous": previous}
+                )
 
     def _refresh(self) -> None:
         with self._log.database.write() as connection:

@@ -72,7 +72,9 @@ def reject(approval_id: _Id, *, yes: Yes = False, as_json: AsJson = False) -> No
         terminal.say("Rejected.")
 
 
-def _answer(approval_id: str, question: str, seconds: int, *, approving: bool, yes: bool, as_json: bool) -> dict[str, Any]:  # noqa: PLR0913
+def _answer(
+    approval_id: str, question: str, seconds: int, *, approving: bool, yes: bool, as_json: bool
+) -> dict[str, Any]:
     from cedargate.admin import Admin
 
     admin, approval_id = Admin(Places.from_environment()), encodable(approval_id) or "?"

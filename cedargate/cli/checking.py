@@ -43,7 +43,12 @@ def check(
     decision, verdict = answer.decision, decoded(answer.decision.verdict)
     if as_json:
         accesses = [
-            {"action": found.action, "target": found.target, "verdict": decoded(found.verdict), "rules": _rules(found.rules)}
+            {
+                "action": found.action,
+                "target": found.target,
+                "verdict": decoded(found.verdict),
+                "rules": _rules(found.rules),
+            }
             | ({"observed": decoded(found.observed)} if found.observed else {})
             for found in answer.accesses
         ]
@@ -82,7 +87,9 @@ def validate(*, profile: Profile = None, as_json: AsJson = False) -> None:
     else:
         for notice in found.notices:
             terminal.say(notice)
-        terminal.say(found.policy_error or f"The policy of {found.workspace} is valid (version {found.policy_version}).")
+        terminal.say(
+            found.policy_error or f"The policy of {found.workspace} is valid (version {found.policy_version})."
+        )
     raise typer.Exit(1 if found.policy_error else 0)
 
 

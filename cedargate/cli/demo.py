@@ -14,7 +14,11 @@ from authz.places import Places
 from cedargate.cli import log, terminal
 from cedargate.cli.terminal import AsJson
 
-_FILES = {"src/app.py": 'print("hello")\n', ".env": "API_TOKEN=not-a-real-one\n", ".github/workflows/ci.yml": "name: ci\n"}
+_FILES = {
+    "src/app.py": 'print("hello")\n',
+    ".env": "API_TOKEN=not-a-real-one\n",
+    ".github/workflows/ci.yml": "name: ci\n",
+}
 _STORY: list[tuple[str, str, dict[str, str]]] = [
     ("The agent reads the source", "Read", {"file_path": "src/app.py"}),
     ("It commits, with a scary message", "Bash", {"command": "git commit -am 'Stop calling rm -rf /'"}),
@@ -40,7 +44,9 @@ def demo(*, as_json: AsJson = False) -> None:
 
         def run(arguments: list[str], given: str = "") -> subprocess.CompletedProcess[str]:
             environment = {"HOME": home, "PATH": os.environ.get("PATH", os.defpath), "CLAUDE_PROJECT_DIR": project}
-            return subprocess.run(arguments, input=given, cwd=project, env=environment, capture_output=True, text=True, check=False)
+            return subprocess.run(
+                arguments, input=given, cwd=project, env=environment, capture_output=True, text=True, check=False
+            )
 
         try:
             if (done := run([sys.executable, "-I", "-m", "cedargate", "init", "--host", "claude"])).returncode:
@@ -51,7 +57,12 @@ def demo(*, as_json: AsJson = False) -> None:
                 terminal.say("$ cedargate init --host claude\n")
                 terminal.say("Each call below goes to the installed hook as Claude Code would send it. None is run.\n")
             for story, tool, given in _STORY:
-                payload = {"hook_event_name": "PreToolUse", "session_id": "demo", "tool_name": tool, "tool_input": given}
+                payload = {
+                    "hook_event_name": "PreToolUse",
+                    "session_id": "demo",
+                    "tool_name": tool,
+                    "tool_input": given,
+                }
                 done = run(["/bin/sh", "-c", hook], json.dumps(payload))
                 if not as_json:
                     _tell(f"{story}: {tool} {next(iter(given.values()))}", done)

@@ -25,7 +25,9 @@ def known_hosts(names: list[str] | None) -> list[str] | None:
     return names
 
 
-Hosts = Annotated[list[str] | None, typer.Option("--host", metavar="NAME", callback=known_hosts, help="An agent host; repeatable.")]
+Hosts = Annotated[
+    list[str] | None, typer.Option("--host", metavar="NAME", callback=known_hosts, help="An agent host; repeatable.")
+]
 User = Annotated[bool, typer.Option("--user", help="For every project of this user, not for this one.")]
 
 
@@ -59,7 +61,9 @@ def init(
     setup = Setup(places, None if user else here)
     if setup.project in {"/", os.path.realpath(places.home)}:
         raise InputError(f"`{here}` is not a project: run this in one, or pass `--user` to govern them all")
-    names = host or [name for name in hosts.NAMES if hosts.adapter(name).found()] or setup.installs().hosts(setup.project)
+    names = (
+        host or [name for name in hosts.NAMES if hosts.adapter(name).found()] or setup.installs().hosts(setup.project)
+    )
     if not names:
         raise InputError(f"no agent host is on the PATH: name one with `--host` ({', '.join(hosts.NAMES)})")
     changes = _carry_out(setup.install(names, observe=observe), setup, yes=yes, as_json=as_json)

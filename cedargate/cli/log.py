@@ -19,7 +19,9 @@ SCREENFUL = 50
 
 app = typer.Typer()
 
-_Moment = Annotated[int | None, typer.Option(parser=times.moment, metavar="TIME", help="A date, a time, or an age: 2h.")]
+_Moment = Annotated[
+    int | None, typer.Option(parser=times.moment, metavar="TIME", help="A date, a time, or an age: 2h.")
+]
 
 
 @app.callback(invoke_without_command=True)
@@ -94,11 +96,15 @@ def print_records(records: Iterable[dict[str, Any]], *, governance: bool = False
 def _what(record: dict[str, Any]) -> str:
     inside = record.get("workspace", "") + "/"
     operations = record.get("operations", ())
-    return "; ".join(f"{operation['kind']} {operation['target'].removeprefix(inside)}".strip() for operation in operations)
+    return "; ".join(
+        f"{operation['kind']} {operation['target'].removeprefix(inside)}".strip() for operation in operations
+    )
 
 
 @app.command()
-def show(record_id: Annotated[str, typer.Argument(metavar="ID", help="An id, or its start.")], *, as_json: AsJson = False) -> None:
+def show(
+    record_id: Annotated[str, typer.Argument(metavar="ID", help="An id, or its start.")], *, as_json: AsJson = False
+) -> None:
     """Show one record in full."""
     from authz.text import encodable
     from cedargate.admin import Admin
@@ -110,13 +116,19 @@ def show(record_id: Annotated[str, typer.Argument(metavar="ID", help="An id, or 
     described = {
         "operations": lambda found: f"{found['kind']} {found['target']}",
         "rewritten": lambda found: found["target"],
-        "accesses": lambda found: f"{found['verdict']:5} {found['action']} {found['target']} [{', '.join(found['rules'])}]",
+        "accesses": lambda found: (
+            f"{found['verdict']:5} {found['action']} {found['target']} [{', '.join(found['rules'])}]"
+        ),
         **dict.fromkeys(
             ["rules", "observed_rules"],
-            lambda found: " ".join(filter(None, [found["id"], found["reason"], f"({found.get('source') or found['layer']})"])),
+            lambda found: " ".join(
+                filter(None, [found["id"], found["reason"], f"({found.get('source') or found['layer']})"])
+            ),
         ),
     }
-    terminal.fields({key: list(map(described[key], value)) if key in described else value for key, value in record.items()})
+    terminal.fields(
+        {key: list(map(described[key], value)) if key in described else value for key, value in record.items()}
+    )
 
 
 @app.command()
@@ -133,7 +145,14 @@ def verify(*, as_json: AsJson = False) -> None:
             progress.update(task, completed=report.checked, total=report.total)
     problems = list(report.problems)
     if as_json:
-        terminal.emit({"ok": not problems, "records": report.checked, "signed_through": report.signed_through, "problems": problems})
+        terminal.emit(
+            {
+                "ok": not problems,
+                "records": report.checked,
+                "signed_through": report.signed_through,
+                "problems": problems,
+            }
+        )
     else:
         for problem in problems:
             terminal.say(problem)

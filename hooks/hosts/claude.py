@@ -148,7 +148,9 @@ class Claude(Adapter):
         count = len(names) - len(output["filenames"])
         output["numFiles"] = len(output["filenames"]) if names else output.get("numFiles", 0)
         # The lines of a single file carry no name, and reading that file was checked beforehand.
-        if output.get("content") and not os.path.isfile(os.path.join(call.cwd, os.path.expanduser(call.text("path", "")))):
+        if output.get("content") and not os.path.isfile(
+            os.path.join(call.cwd, os.path.expanduser(call.text("path", "")))
+        ):
             output["content"], lines = hits.readable_lines(output["content"], call.cwd, unreadable)
             count += lines
             if output.get("mode") == "count":

@@ -1,0 +1,39 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.scratch import InProcess, Machine
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def gate(tmp_path):
+    scratch = InProcess(tmp_path)
+    yield scratch
+    scratch.service.log.database.close()
+
+
+@pytest.fixture(scope="module")
+def shared_gate(tmp_path_factory):
+    """For tests that change nothing."""
+    scratch = InProcess(tmp_path_factory.mktemp("gate"))
+    yield scratch
+    scratch.service.log.database.close()
+
+
+@pytest.fixture
+def machine(tmp_path):
+    """A scratch project and home, with nothing set up yet."""
+    scratch = Machine(tmp_path)
+    yield scratch
+    scratch.stop()
+
+
+@pytest.fixture
+def guarded(machine):
+    """After `cedargate init --host claude`."""
+    machine.cli("init", "--host", "claude")
+    return machine
