@@ -189,7 +189,8 @@ class Program:
             longer = {table[spelling][0] for spelling in table if spelling.startswith(name)}
             name = longer.pop() if len(longer) == 1 else name
         if name in table or name.startswith("--") or self.entry.long_options or _NEGATIVE_NUMBER.fullmatch(word):
-            return [(*table.get(name, (name, None)), attached if equals else None)]
+            normal, use = table.get(name, (name, None))
+            return [(normal, use, attached if equals else None)]
         options: list[tuple[str, Use | None, str | None]] = []
         for end, letter in enumerate(word[1:64], 2):
             normal, use = table.get("-" + letter, ("-" + letter, None))

@@ -83,9 +83,16 @@ def mentions(strings: Iterable[str], scene: Scene) -> list[Access]:
     return _analyse("", scene, run)
 
 
-def search(path: str, globs: Iterable[str], scene: Scene) -> list[Access]:
-    """The accesses of a search below a path, in the files that the globs select. `!` before a glob excludes."""
-    return _analyse(path, scene, lambda call: search_tree(call, [_at_home(path, call) or "."], list(globs)))
+def search(path: str, globs: Iterable[str], scene: Scene, *, everything: bool = False) -> list[Access]:
+    """The accesses of a search below a path, in the files that the globs select. `!` before a glob excludes.
+
+    With `everything`, even a broad search reads each file, for a host that cannot mask its hits.
+    """
+
+    def run(call: Call) -> None:
+        search_tree(call, [_at_home(path, call) or "."], list(globs), everything=everything)
+
+    return _analyse(path, scene, run)
 
 
 def _at_home(text: str, call: Call) -> str:

@@ -1,6 +1,7 @@
 """Brace expansion: `a{b,c}` and `{1..3}`."""
 
 import re
+from itertools import pairwise
 
 from authz.analysis.bash.syntax import Part, Parts, Text
 from authz.analysis.limits import Budget
@@ -52,7 +53,7 @@ def _expand_one(word: Parts, budget: Budget) -> list[Parts]:
     if len(first) == 2 and (limits := _RANGE.fullmatch(_bare(word[first[0] + 1]))):
         choices: list[Parts] = [(Text(text, quoted=False),) for text in _range(limits, budget)]
     else:
-        choices = [word[start + 1 : end] for start, end in zip(first, first[1:], strict=False)]
+        choices = [word[start + 1 : end] for start, end in pairwise(first)]
     budget.characters.spend(len(choices) * len(word))
     return [word[: first[0]] + choice + word[first[-1] + 1 :] for choice in choices]
 

@@ -55,7 +55,7 @@ class Interpreter:
         self._budget.steps.spend()
         return distinct([after for state in states for after in self._compound(node, state, stdin)])
 
-    def _compound(self, node: Node, state: State, stdin: str | None) -> list[State]:  # noqa: C901, PLR0911 - a case a kind of node
+    def _compound(self, node: Node, state: State, stdin: str | None) -> list[State]:  # noqa: C901, PLR0911, PLR0912 - a case a kind of node
         match node:
             case syntax.Sequence():
                 return self._sequence(node, state, stdin)
@@ -148,7 +148,8 @@ class Interpreter:
         return self._iterate(node, items or [UNKNOWN], state, stdin) + ([] if items else [state])
 
     def _iterate(self, node: syntax.For, items: list[str], state: State, stdin: str | None) -> list[State]:
-        states, left = [state], []
+        states = [state]
+        left: list[State] = []
         for item in items:
             states, jumps = self._with_jumps(
                 node.body, distinct([one.assign(node.name, item) for one in states]), stdin

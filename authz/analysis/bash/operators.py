@@ -25,11 +25,15 @@ def apply_operator(value: str, operator: str, argument: str, budget: Budget) -> 
         return _CASES[operator](value)
     if operator == ":" and (limits := _SLICE.fullmatch(argument)):
         return value[int(limits[1]) :][: int(limits[2]) if limits[2] else None]
+    return _replace(value, operator, argument, budget) if operator[0] == "/" else UNKNOWN
+
+
+def _replace(value: str, operator: str, argument: str, budget: Budget) -> str:
     old, _, new = argument.partition("/")
-    if operator[0] == "/" and old[:1] not in {"", "#", "%"} and not patterns.has_magic(old) and "&" not in new:
-        budget.characters.spend(len(value) * len(new))
-        return value.replace(patterns.unescape(old), patterns.unescape(new), -1 if operator == "//" else 1)
-    return UNKNOWN
+    if old[:1] in {"", "#", "%"} or patterns.has_magic(old) or "&" in new or "\\" in argument:
+        return UNKNOWN
+    budget.characters.spend(len(value) * len(new))
+    return value.replace(patterns.unescape(old), patterns.unescape(new), -1 if operator == "//" else 1)
 
 
 def _trim(value: str, operator: str, pattern: str) -> str:

@@ -218,7 +218,7 @@ class Parser(Scanner):
         redirect.target = (Text(body, quoted=True),) if quoted else self.document(body)
 
     def _heredoc_line(self, *, joined: bool) -> str:
-        pieces = []
+        pieces: list[str] = []
         while True:
             end = self.text.find("\n", self.at)
             line = self.text[self.at : end] if end >= 0 else self.text[self.at :]

@@ -7,12 +7,12 @@ from authz.analysis.call import Call
 from authz.analysis.patterns import selector
 
 
-def search_tree(call: Call, roots: Sequence[str], globs: Sequence[str]) -> None:
+def search_tree(call: Call, roots: Sequence[str], globs: Sequence[str], *, everything: bool = False) -> None:
     """Search below each root. Globs that pick files by name make it a read of those files."""
     include = [glob for glob in globs if not glob.startswith("!")]
     exclude = [glob[1:] for glob in globs if glob.startswith("!")]
     broad = not include or any(not glob.rpartition("/")[2].strip("*") or glob.endswith("*.*") for glob in include)
-    select = None if broad else selector(include, exclude, call.findings.budget)
+    select = None if broad and not everything else selector(include, exclude, call.findings.budget)
     for root in roots:
         call.search(root, select)
 
