@@ -123,7 +123,7 @@ class Client:
 
     @property
     def token(self) -> str:
-        """This agent's identity. A client made with it can ask as this agent and do nothing else."""
+        """The agent's identity. A client made with it can ask as this agent and do nothing else."""
         if self._token is None:
             self._token = str(self._connection.call("OpenSession", pb.OpenSessionRequest(session=self._session)).token)
         return self._token

@@ -18,7 +18,7 @@ def visible(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    return visible(text).replace("\n", "\\n").replace("\t", " ")
+    return text if text.isprintable() else visible(text).replace("\n", "\\n").replace("\t", " ")
 
 
 def shortened(text: str, length: int) -> str:

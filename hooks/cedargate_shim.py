@@ -28,7 +28,7 @@ def exchange(path: str, request: bytes) -> None:
         for stream, data in ((sys.stdout, out), (sys.stderr, err)):
             stream.buffer.write(data)
             stream.flush()
-        posix._exit(int(code))
+        posix._exit(int(code))  # noqa: SLF001 - skips a teardown that takes longer than the call
 
 
 def rescue() -> "ModuleType":

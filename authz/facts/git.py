@@ -97,7 +97,8 @@ def _revision(watch: Watch, found: Checkout) -> tuple[str, str]:
         name = head.removeprefix("ref: ")
         head = _text(f"{found.common_dir}/{name}", watch)
         if not head:
-            packed = re.search(rf"^(\w+) {re.escape(name)}$", _text(f"{found.common_dir}/packed-refs", watch), re.MULTILINE)
+            listed = _text(f"{found.common_dir}/packed-refs", watch)
+            packed = re.search(rf"^(\w+) {re.escape(name)}$", listed, re.MULTILINE)
             head = packed[1] if packed else ""
     origin = re.search(
         r'^\[remote "origin"\][^\[]*?^\s*url\s*=\s*(\S+)', _text(f"{found.common_dir}/config", watch), re.MULTILINE

@@ -54,7 +54,7 @@ class Contract(Document):
     version: Literal["1"]
     # A key with nothing below it, as is left when its entries are commented out, is empty text.
     defaults: Annotated[Levels, BeforeValidator(lambda given: given or {})] = Levels()
-    rules: Annotated[list[Entry], BeforeValidator(lambda given: given or [])] = []
+    rules: Annotated[tuple[Entry, ...], BeforeValidator(lambda given: given or ())] = ()
 
 
 @lru_cache(maxsize=32)

@@ -51,6 +51,8 @@ class Answer(NamedTuple):
 
 
 def combine(rulings: Sequence[Ruling]) -> Ruling:
+    if len(rulings) == 1:
+        return rulings[0]
     verdict = strictest(ruling.verdict for ruling in rulings)
     causes = (cause for ruling in rulings if ruling.verdict is verdict for cause in ruling.causes)
     return Ruling(verdict, tuple(dict.fromkeys(causes)))

@@ -139,7 +139,7 @@ def _rule(tree: dict[str, Any], text: str, path: str, line: int) -> Rule:
     if "observe" in annotations and (tree["effect"] == "permit" or annotations["observe"]):
         raise PolicyError("`@observe` goes on a forbid, and takes no value", path, line)
     actions = _scope(tree["action"])
-    first = tree["conditions"][0] if tree["conditions"] else {"kind": None}
+    first: dict[str, Any] = tree["conditions"][0] if tree["conditions"] else {"kind": None}
     return Rule(
         id=annotations.get("id") or f"{path.rpartition('/')[2]}:{line}",
         path=path,

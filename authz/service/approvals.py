@@ -66,7 +66,7 @@ def settle(case: Case, entry: Entry) -> Body | None:
     if _lift(case, entry, rows, digest):
         return None
     if rejected := next((row for row in same if row.state == "rejected" and row.session == label(session.id)), None):
-        case.approval, case.failure = rejected.id, f"{rejected.approver} rejected it. Do not try it another way."
+        case.fail(f"{rejected.approver} rejected it. Do not try it another way.").approval = rejected.id
         return None
     if session.prompts and not approver_roles(cause.rule for cause in causes):
         return None
@@ -77,7 +77,7 @@ def settle(case: Case, entry: Entry) -> Body | None:
             case.approval = row.id
             return None
     if len(pending) >= MAX_PENDING:
-        case.failure = f"it needs a human, and {MAX_PENDING} of this session's approvals are waiting already."
+        case.fail(f"it needs a human, and {MAX_PENDING} of this session's approvals are waiting already.")
         return None
     return _open(case, entry, digest, now)
 
@@ -128,7 +128,7 @@ def _holds_with(case: Case, approver: str) -> bool:
     findings = [finding._replace(answer=engine.answer(case.agent, finding.query, context)) for finding in case.findings]
     allowed = all(finding.answer.enforced.verdict is Verdict.ALLOW for finding in findings)
     if allowed and approver_roles(cause.rule for cause in case.ruling.causes) <= someone.roles:
-        case.findings = findings
+        case.conclude(findings)
         return True
     return False
 

@@ -2,7 +2,6 @@
 
 import json
 import secrets
-import time
 from collections.abc import Sequence
 
 import structlog
@@ -13,7 +12,7 @@ from authz.places import Places
 from authz.policy.engine import Cause
 from authz.policy.query import Human
 from authz.service import approvals, record, wording
-from authz.service.judge import BUDGET_S, Case, Judge
+from authz.service.judge import Case, Judge, Sitting
 from authz.service.tokens import Tokens
 from authz.store import search
 from authz.store.chain import Body, Signer
@@ -40,8 +39,8 @@ class Gate:
         """Every decision is committed before any is returned."""
         if len(calls) > MAX_BATCH:
             raise InputError(f"a batch holds at most {MAX_BATCH} calls")
-        deadline = time.monotonic() + BUDGET_S
-        cases = [self._hear(call, deadline) for call in calls]
+        sitting = Sitting()
+        cases = [self._hear(call, sitting) for call in calls]
         decisions, opened = [], []
         try:
             with self.log.entry() as entry:
@@ -54,7 +53,7 @@ class Gate:
                         entry.append("decision", record.body(case, _verdict(case), self.user), decision.id)
         except StoreError as error:
             structlog.get_logger().error("log not written", error=str(error))
-            return [_decision(Case(case.call, failure=_unlogged(error)), "") for case in cases]
+            return [_decision(Case(case.call).fail(_unlogged(error)), "") for case in cases]
         for url, approval in opened:
             from authz.service import webhook
 
@@ -62,7 +61,7 @@ class Gate:
         return decisions
 
     def dry_run(self, call: pb.Call) -> pb.DryRunResponse:
-        case = self._hear(call, time.monotonic() + BUDGET_S)
+        case = self._hear(call, Sitting())
         distinct = {(f.operation, f.query.action, f.target, f.answer): f for f in case.findings}
         accesses = [
             pb.AccessResult(
@@ -137,21 +136,22 @@ class Gate:
         with self.log.database.write() as connection:
             approvals.forget_expired(connection)
 
-    def _hear(self, call: pb.Call, deadline: float) -> Case:
+    def _hear(self, call: pb.Call, sitting: Sitting) -> Case:
         """Whatever goes wrong denies."""
         case = Case(call)
         try:
             case.session = self.tokens.session(call.token)
-            self.judge.hear(case, deadline)
+            self.judge.hear(case, sitting)
         except PolicyError as error:
-            case.failure = f"the policy cannot be used, so every call is denied until a human mends it. {wording.safe(str(error), 1000)}"
+            cause = wording.safe(str(error), 1000)
+            case.fail(f"the policy cannot be used, so every call is denied until a human mends it. {cause}")
         except StoreError as error:
-            case.failure = _unlogged(error)
+            case.fail(_unlogged(error))
         except CedargateError as error:
-            case.failure = wording.safe(str(error), 1000)
+            case.fail(wording.safe(str(error), 1000))
         except BaseException as error:  # noqa: BLE001 - a panic in Cedar is no Exception
             structlog.get_logger().exception("decision failed")
-            case.failure = (
+            case.fail(
                 f"an internal error ({type(error).__name__}). `daemon.log` in {self.places.state} has the details."
             )
         return case

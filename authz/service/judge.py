@@ -29,6 +29,7 @@ from authz.wire import MAX_CALL_BYTES
 MAX_OPERATIONS = 10_000
 BUDGET_S = 5.0
 
+_DENIED = Ruling(Verdict.DENY)
 _OUT_OF_TIME = Access(
     Action.EXEC,
     Command("", effects=frozenset([Effect.UNANALYSED])),
@@ -44,6 +45,20 @@ class Finding(NamedTuple):
     answer: Answer
 
 
+class _Seen(NamedTuple):
+    site: Site
+    ground: Ground
+    revision: tuple[str, str]
+
+
+@dataclass
+class Sitting:
+    """Calls that arrive together share one time limit, and one look at the policy and the workspace."""
+
+    deadline: float = field(default_factory=lambda: time.monotonic() + BUDGET_S)
+    seen: dict[str, _Seen] = field(default_factory=dict)
+
+
 @dataclass
 class Case:
     """A call, and all that has been found out about it."""
@@ -52,10 +67,14 @@ class Case:
     session: Session = field(default_factory=Session)
     project: str = ""
     cwd: str = ""
+    revision: tuple[str, str] = "", ""
     policy: Policy | None = None
     findings: list[Finding] = field(default_factory=list)
     rewritten: list[Operation] = field(default_factory=list)
     rewrites: list[Rewrite] = field(default_factory=list)
+
+    ruling: Ruling = _DENIED
+    observed: Ruling = _DENIED
 
     failure: str = ""
     """Why it is denied whatever the rules say."""
@@ -75,15 +94,15 @@ class Case:
     def context(self) -> Context:
         return Context(self.call.tool, self.now, unattended=bool(self.session.profile))
 
-    @property
-    def ruling(self) -> Ruling:
-        if not self.governed:
-            return Ruling(Verdict.ALLOW)
-        return combine([] if self.failure else [finding.answer.enforced for finding in self.findings])
+    def conclude(self, findings: list[Finding]) -> None:
+        answers = list(dict.fromkeys(finding.answer for finding in findings))
+        self.findings = findings
+        self.ruling = combine([answer.enforced for answer in answers])
+        self.observed = combine([answer.observed for answer in answers])
 
-    @property
-    def observed(self) -> Ruling:
-        return combine([self.ruling, *(finding.answer.observed for finding in self.findings)])
+    def fail(self, cause: str) -> "Case":
+        self.failure, self.ruling, self.observed = cause, _DENIED, _DENIED
+        return self
 
 
 @lru_cache(maxsize=64)
@@ -100,8 +119,9 @@ class Judge:
         self._loader = Loader(places, projects.loaded)
 
     def site(self, session: Session) -> Site:
-        start = os.path.realpath(session.workspace)
-        project = git.locate(start, self._projects.accepted)
+        accepted = self._projects.accepted
+        start = session.workspace if session.workspace in accepted else os.path.realpath(session.workspace)
+        project = git.locate(start, accepted)
         return Site(project, git.copies(project), start, session.temp_dir, tuple(session.settings_paths))
 
     def governs(self, session: Session, site: Site) -> bool:
@@ -115,7 +135,7 @@ class Judge:
         policy = self._loader.policy(site.project, accepted=site.project in self._projects.accepted, profile=profile)
         return survey(self._places, policy, site)
 
-    def hear(self, case: Case, deadline: float) -> None:
+    def hear(self, case: Case, sitting: Sitting) -> None:
         """Fill in the findings.
 
         Raises:
@@ -123,23 +143,27 @@ class Judge:
             PolicyError: the policy is missing or invalid.
 
         """
-        call, site = case.call, self.site(case.session)
+        call, deadline, known = case.call, sitting.deadline, sitting.seen.get(case.call.token)
+        site = known.site if known else self.site(case.session)
         case.project = site.project
         if not self.governs(case.session, site):
-            case.governed = False
+            case.governed, case.ruling, case.observed = False, Ruling(Verdict.ALLOW), Ruling(Verdict.ALLOW)
             return
         _validate(call)
         case.cwd = os.path.join(site.started_in, call.cwd) if call.cwd else site.started_in
-        ground = self.ground(site, case.session.profile)
+        if known is None:
+            known = _Seen(site, self.ground(site, case.session.profile), git.revision(site.started_in))
+            sitting.seen[call.token] = known
+        ground, case.revision = known.ground, known.revision
         case.policy = ground.policy
         environment = {"HOME": self._places.home, **({"TMPDIR": site.temp_dir} if site.temp_dir else {})}
         scene = analysis.Scene(case.cwd, environment, _catalog(ground.policy))
-        case.findings = _findings(case, call.operations, ground, scene, deadline)
+        case.conclude(_findings(case, call.operations, ground, scene, deadline))
         if (rewrites := ground.policy.settings.rewrites) and case.ruling.verdict is not Verdict.DENY:
             rewritten, case.rewrites = _rewrite(call.operations, rewrites)
             if case.rewrites:
                 case.rewritten = rewritten
-                case.findings = _findings(case, rewritten, ground, scene, deadline)
+                case.conclude(_findings(case, rewritten, ground, scene, deadline))
 
 
 def _validate(call: Call) -> None:

@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 
 from authz import analysis
-from authz.access import UNKNOWN, Access, Action, File, Resource, Role, Tool
+from authz.access import UNKNOWN, Access, Action, File, Role, Tool
 from authz.errors import InputError
 from authz.v1.authz_pb2 import Operation, Search
 
@@ -65,16 +65,10 @@ def _name(name: str) -> str:
 
 
 def _search(search: Search, scene: analysis.Scene) -> list[Access]:
-    found = []
-    for path in absolute(search.path or ".", scene):
-        found += analysis.search(path, list(search.globs), scene)
-        if search.unmasked:
-            note = (
-                "This host cannot withhold a search's hits. Search a subdirectory, or name a file type such as `*.py`."
-            )
-            found = [replace(access, resource=_opened(access.resource), note=note) for access in found]
-    return found
-
-
-def _opened(resource: Resource) -> Resource:
-    return replace(resource, contents=resource.path) if isinstance(resource, File) else resource
+    found = [
+        access
+        for path in absolute(search.path or ".", scene)
+        for access in analysis.search(path, search.globs, scene, everything=search.unmasked)
+    ]
+    note = "This host cannot withhold a search's hits. Search a subdirectory, or name a file type such as `*.py`."
+    return [replace(access, note=note) for access in found] if search.unmasked else found

@@ -6,7 +6,6 @@ import socket
 from collections.abc import Iterable
 
 from authz.access import Command
-from authz.facts import git
 from authz.policy.query import Value
 from authz.service.judge import Case, Finding
 from authz.service.wording import deciding, rule_of, safe
@@ -37,7 +36,7 @@ def label(text: str) -> str:
 
 def body(case: Case, verdict: Verdict, user: str) -> Body:
     session, call, observed = case.session, case.call, case.observed
-    repository, commit = git.revision(session.workspace) if case.project else ("", "")
+    repository, commit = case.revision
     stricter = observed.verdict is not case.ruling.verdict
     listed = _listed(case.findings)
     optional = {
@@ -105,7 +104,8 @@ def _without_input(command: str) -> str:
 
 def _listed(findings: list[Finding]) -> list[Finding]:
     """The first ones, and after them those that put a new question to Cedar or were stopped."""
-    listed, seen = [], set()
+    listed: list[Finding] = []
+    seen = set()
     for finding in findings:
         kind = finding.query[:3], finding.answer
         if len(listed) < MAX_LISTED or kind not in seen and len(listed) < 10 * MAX_LISTED:  # noqa: RUF021

@@ -153,7 +153,7 @@ class Server:
     def _start(self, address: str, services: list[ServiceDescriptor]) -> grpc.Server:
         server = grpc.server(ThreadPoolExecutor(WORKERS), options=wire.OPTIONS)
         checks = health.HealthServicer()
-        health_pb2_grpc.add_HealthServicer_to_server(checks, server)  # type: ignore[no-untyped-call]
+        health_pb2_grpc.add_HealthServicer_to_server(checks, server)
         for service in services:
             wire.serve(server, service, self._behaviour)
             checks.set(service.full_name, health_pb2.HealthCheckResponse.SERVING)

@@ -1,6 +1,7 @@
 """What the agent and its user are told."""
 
 import re
+from functools import lru_cache
 
 from authz.access import UNKNOWN, Action
 from authz.policy.engine import Cause
@@ -18,9 +19,15 @@ def safe(text: str, length: int = 300) -> str:
     if len(text) > 2 * length + 200:
         # The word at the cut goes too: half a secret is not recognised.
         text = re.sub(r"(?<![\w+/=-])[\w+/=-]{1,200}\Z", "", text[: 2 * length]) + "…"
-    return shortened(one_line(redact(text.replace(UNKNOWN, "<?>"))), length)
+    return shortened(_redacted(text), length)
 
 
+@lru_cache(maxsize=2048)
+def _redacted(text: str) -> str:
+    return one_line(redact(text.replace(UNKNOWN, "<?>")))
+
+
+@lru_cache(maxsize=1024)
 def rule_of(cause: Cause) -> Rule:
     source = f"{cause.rule.path}:{cause.rule.line}" if cause.rule else ""
     return Rule(id=one_line(cause.id), reason=cause.reason, layer=cause.layer, source=one_line(source))
@@ -60,7 +67,9 @@ def reasons(case: Case) -> list[str]:
     stopped: dict[Cause, list[Finding]] = {}
     for finding in case.findings:
         if finding.answer.enforced.verdict is verdict:
-            for cause in finding.answer.enforced.causes:
+            causes = finding.answer.enforced.causes
+            # A second built-in rule on the same file tells the agent nothing new.
+            for cause in [cause for cause in causes if cause.layer == "builtin"][:1] or causes:
                 stopped.setdefault(cause, []).append(finding)
     return [_line(cause, findings) for cause, findings in list(stopped.items())[:MAX_LINES]]
 

@@ -55,7 +55,7 @@ def as_list(names: list[str]) -> str:
 
 
 class Signer:
-    """This machine's key, and its latest checkpoint. That is kept outside the database, to show a cut tail."""
+    """The machine's key, and its latest checkpoint. That is kept outside the database, to show a cut tail."""
 
     def __init__(self, places: Places) -> None:
         self.machine = secret(places.key("machine"))[:16]

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, select
+from sqlalchemy import ColumnElement, Connection, Select, select
 
 from authz.errors import InputError
 from authz.store.chain import Body, as_list
@@ -62,7 +62,7 @@ def _conditions(wanted: RecordFilter) -> list[ColumnElement[bool]]:
     return [kind, *(condition for given, condition in optional if given)]
 
 
-def _bodies(connection: Connection, rows: Sequence[Row[Any]]) -> list[Body]:
+def _bodies(connection: Connection, rows: Sequence[Any]) -> list[Body]:
     """Each decision with what became of its call."""
     later = select(_c.call, _c.body).where(_c.kind == "outcome", _c.call.in_([row.id for row in rows]))
     outcomes = {

@@ -60,7 +60,7 @@ def verify(log: Log) -> Iterator[Report]:
     yield report
 
 
-def _fault(row: Mapping[str, Any], before: Link, machine: str, hashes: dict[int, set[str]]) -> str:
+def _fault(row: Mapping[str, Any], before: Link, machine: str, hashes: dict[int, set[str]]) -> str:  # noqa: PLR0911
     seq, expected = row["seq"], before.seq + 1
     name = f"record {seq} ({row['id']})"
     if isinstance(seq, int) and seq > expected:

@@ -72,7 +72,7 @@ def reject(approval_id: _Id, *, yes: Yes = False, as_json: AsJson = False) -> No
         terminal.say("Rejected.")
 
 
-def _answer(
+def _answer(  # noqa: PLR0913
     approval_id: str, question: str, seconds: int, *, approving: bool, yes: bool, as_json: bool
 ) -> dict[str, Any]:
     from cedargate.admin import Admin
