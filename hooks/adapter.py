@@ -75,6 +75,13 @@ class Adapter(ABC):
     limits: ClassVar[tuple[str, ...]] = ()
     """What cannot be enforced in this host, each as a sentence."""
 
+    guests: ClassVar[tuple[str, ...]] = ()
+    """Other hosts that run the hooks in this one's settings, with payloads of their own."""
+
+    def sent(self, _fields: Mapping[str, object]) -> bool:
+        """For a guest: whether a payload with these top-level fields is its own."""
+        return False
+
     def found(self) -> bool:
         return any(map(shutil.which, self.programs))
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -35,6 +36,9 @@ class ToolCall:
     started_in: str = ""
     """Where the host started. Never a directory that the model can choose."""
 
+    host_home: str = ""
+    """The host's own directory, for tools that name files in it."""
+
     server: str = ""
     mcp_tool: str = ""
     """Set for an MCP tool."""
@@ -52,10 +56,36 @@ class ToolCall:
             raise InputError(f"the payload is malformed: `{self.tool}` needs text in `{name}`")
         return value
 
+    def texts(self, name: str) -> list[str]:
+        """A field that may be absent, or hold one text or several. Raises InputError for anything else."""
+        value = self.input.get(name) or []
+        listed = value if isinstance(value, list) else [value]
+        if not all(isinstance(item, str) for item in listed):
+            raise InputError(f"the payload is malformed: `{self.tool}` needs text in `{name}`")
+        return listed
+
+    def field(self, *names: str) -> str:
+        """Which of a field's names the call uses. Raises InputError if they disagree."""
+        used = [name for name in names if self.input.get(name)] or [names[0]]
+        if any(self.input[name] != self.input[used[0]] for name in used[1:]):
+            raise InputError(f"the payload is malformed: `{'` and `'.join(used)}` differ")
+        return used[0]
+
+    def exists(self, path: str) -> bool:
+        return os.path.lexists(self._located(path))
+
+    def require_file(self, path: str) -> None:
+        """For a tool that would pick a file by itself. Raises InputError unless the path names one."""
+        if not os.path.isfile(self._located(path)):
+            raise InputError(f"`{self.tool}` would choose the files to change: name each by its exact path")
+
+    def _located(self, path: str) -> str:
+        return os.path.join(self.cwd, os.path.expanduser(path) if path.startswith("~/") else path)
+
     def enter(self, name: str) -> None:
         """Take the working directory from a field, if it is set."""
         if directory := self.text(name, ""):
-            self.cwd = os.path.join(self.cwd, directory)
+            self.cwd = self._located("~/" if directory == "~" else directory)
 
     def detail(self, operations: list[Operation]) -> str:
         """The input that the operations leave out, with edits as a diff."""
@@ -79,9 +109,7 @@ def operations(call: ToolCall, tools: Mapping[str, Mapper]) -> list[Operation]:
     """Raises InputError when the call lacks what its tool needs."""
     if call.mcp_tool:
         return [Operation(use=ToolUse(name=call.mcp_tool, server=call.server, arguments=strings(call.input)))]
-    if call.tool in tools:
-        return tools[call.tool](call)
-    return [Operation(use=ToolUse(name=call.tool, unknown=True, arguments=strings(call.input)))]
+    return tools.get(call.tool, unknown)(call)
 
 
 def strings(value: object) -> list[str]:
@@ -119,6 +147,13 @@ def searches(path: str, glob: str, *, unmasked: bool = False) -> Mapper:
     return mapper
 
 
+def selected(pattern: str, *, unmasked: bool = False) -> Operation:
+    """A search of what a path names. It may hold wildcards."""
+    found = re.fullmatch(r"((?:[^*?\[{]*/)?)(.*[*?\[{].*)", pattern)
+    path, globs = (found[1], [found[2]]) if found else (pattern, [])
+    return Operation(search=Search(path=path, globs=globs, unmasked=unmasked))
+
+
 def dispatches(role: str) -> Mapper:
     return lambda _: [Operation(dispatch=role)]
 
@@ -126,3 +161,13 @@ def dispatches(role: str) -> Mapper:
 def uses(call: ToolCall) -> list[Operation]:
     """A tool of the host that touches no file, whatever its arguments mention."""
     return [Operation(use=ToolUse(name=call.tool))]
+
+
+def mentions(call: ToolCall) -> list[Operation]:
+    """A tool of the host that may open any file or URL among its arguments."""
+    return [Operation(use=ToolUse(name=call.tool, arguments=strings(call.input)))]
+
+
+def unknown(call: ToolCall) -> list[Operation]:
+    """A tool whose effects cannot be told."""
+    return [Operation(use=ToolUse(name=call.tool, unknown=True, arguments=strings(call.input)))]

@@ -38,3 +38,22 @@ def readable_lines(text: str, cwd: str, unreadable: Unreadable) -> tuple[str, in
         line for line, files in zip(lines, owners, strict=True) if line in {"", "--"} or (files and not files & hidden)
     ]
     return "\n".join(kept), len(lines) - len(kept)
+
+
+def under_headings(text: str, heading: str, root: str = "") -> list[tuple[str, str]]:
+    """Each line with the file that it is listed under, or "". The group of `heading` is a path from `root`."""
+    owner, lines = "", []
+    for line in text.split("\n"):
+        if found := re.fullmatch(heading, line):
+            owner = os.path.join(root, found[1])
+        lines.append((owner, line))
+    return lines
+
+
+def withheld(lines: list[tuple[str, str]], unreadable: Unreadable, *, hit: str) -> str | None:
+    """The text without the unreadable files, whose lines that start as `hit` are counted. None if all may stay."""
+    hidden = unreadable(owner for owner, _ in lines if owner)
+    if not hidden:
+        return None
+    count = sum(bool(re.match(hit, line)) for owner, line in lines if owner in hidden)
+    return "\n".join([*(line for owner, line in lines if owner not in hidden), notice(count or len(hidden))])

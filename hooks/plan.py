@@ -48,12 +48,7 @@ class Plan:
     def json(self, path: str) -> Iterator[dict[str, Any]]:
         """Edit a JSON object in place. The file keeps its indentation, and goes if the edit leaves it empty."""
         text = (self.read(path) or "").removeprefix("\ufeff")
-        try:
-            data = json.loads(text) if text.strip() else {}
-        except json.JSONDecodeError as error:
-            raise InputError(f"{path}:{error.lineno}: not valid JSON: {error.msg}. Nothing was changed") from None
-        if not isinstance(data, dict):
-            raise InputError(f"{path}: must hold a JSON object. Nothing was changed")
+        data = json_object(text, path)
         before = json.dumps(data)
         yield data
         if json.dumps(data) != before:
@@ -76,6 +71,17 @@ class Plan:
             if isinstance(error, OSError):
                 raise InputError(f"`{done[-1]}` cannot be written: {error.strerror}. Nothing was changed") from None
             raise
+
+
+def json_object(text: str, path: str) -> dict[str, Any]:
+    """Raises InputError unless the text is one, or is blank."""
+    try:
+        data = json.loads(text) if text.strip() else {}
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}:{error.lineno}: not valid JSON: {error.msg}. Nothing was changed") from None
+    if not isinstance(data, dict):
+        raise InputError(f"{path}: must hold a JSON object. Nothing was changed")
+    return data
 
 
 def _put(path: str, text: str | None) -> None:

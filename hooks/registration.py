@@ -47,7 +47,14 @@ def is_ours(entry: object) -> bool:
     return os.path.basename(SHIM) in str(entry)
 
 
-def set_nested_hooks(settings: dict[str, Any], handlers: Mapping[str, dict[str, Any]], path: str) -> None:
+def set_nested_hooks(
+    settings: dict[str, Any],
+    handlers: Mapping[str, dict[str, Any]],
+    path: str,
+    *,
+    last: bool = False,
+    matchers: Mapping[str, str] | None = None,
+) -> None:
     """Make `handlers`, by event, our only entries in `{"hooks": {EVENT: [{"hooks": [HANDLER]}]}}`."""
     events = settings.get("hooks", {})
     if not isinstance(events, dict) or not all(isinstance(events.get(event, []), list) for event in handlers):
@@ -57,10 +64,12 @@ def set_nested_hooks(settings: dict[str, Any], handlers: Mapping[str, dict[str, 
     had_ours = is_ours(events)
     for event in dict.fromkeys([*events, *handlers]):
         groups = events.get(event, [])
-        wanted = [{"hooks": [handlers[event]]}] if event in handlers else []
+        matcher = {"matcher": matchers[event]} if matchers and event in matchers else {}
+        wanted = [{**matcher, "hooks": [handlers[event]]}] if event in handlers else []
         if not isinstance(groups, list) or [group for group in groups if is_ours(group)] == wanted:
             continue
-        events[event] = [*wanted, *filter(None, map(_without_ours, groups))]
+        others = list(filter(None, map(_without_ours, groups)))
+        events[event] = [*others, *wanted] if last else [*wanted, *others]
         if not events[event]:
             del events[event]
     if events:

@@ -29,7 +29,9 @@ class Relay:
     def answer(self, invocation: Invocation) -> Reply:
         """Never raises: whatever goes wrong denies."""
         try:
-            adapter = hosts.adapter(invocation.host)
+            adapter = hosts.sender(invocation)
+            if adapter.name != invocation.host and hosts.has_own_hook(adapter, invocation):
+                return adapter.allow() if invocation.phase == "before" else Reply()
             if invocation.phase == "before":
                 return self._before(adapter, invocation)
             call = _parse(adapter, invocation)
@@ -115,7 +117,9 @@ class Relay:
 def _parse(adapter: Adapter, invocation: Invocation) -> ToolCall:
     if len(invocation.payload) > MAX_CALL_BYTES:
         raise InputError(f"the payload is over {MAX_CALL_BYTES >> 20} MiB: send it in smaller parts")
-    return adapter.parse(invocation)
+    call = adapter.parse(invocation)
+    call.cwd = call.cwd or call.started_in or adapter.started_in(invocation)
+    return call
 
 
 def _encode(adapter: Adapter, decision: pb.Decision, call: ToolCall, operations: list[pb.Operation]) -> Reply:

@@ -24,7 +24,7 @@ when {
     Glob::"(?i){/,.opencode/,~/.opencode/,~/.config/opencode/}opencode.{json,jsonc}",
     Glob::"(?i){.opencode,~/.opencode,~/.config/opencode}/{config.json,package.json,{plugin,plugins,tool,tools}/**}",
     Glob::"(?i)~/.hermes/{,profiles/*/}{config.yaml,.env,active_profile,shell-hooks-allowlist.json,{plugins,hooks,agent-hooks}/**}",
-    Glob::"(?i){.omp,~/.omp,~/.omp/agent}/{config.{yml,yaml},settings.json,mcp.json,.mcp.json,{extensions,hooks,plugins,tools}/**}",
+    Glob::"(?i){.omp,~/.omp,~/.omp/agent,~/.omp/profiles/*/agent}/{config.{yml,yaml},settings.json,mcp.json,.mcp.json,{extensions,hooks,plugins,tools}/**}",
     Glob::"(?i){/,~/}.cursor/{hooks.json,mcp.json,cli.json,cli-config.json,hooks/**,plugins/**}",
     Glob::"(?i){.github/hooks/**,.github/copilot/settings{,.local}.json,.github/mcp.json}",
     Glob::"(?i)~/.copilot/{settings.json,config.json,mcp-config.json,hooks/**,installed-plugins/**}",
@@ -53,7 +53,8 @@ when {
     Glob::"(?i)**/.cedargate/**",
     Glob::"(?i)**/.git/{hooks/**,config,commondir}",
     Glob::"(?i)**/{.claude/settings{,.local}.json,.codex/{config.toml,hooks.json},.gemini/settings.json,.cursor/hooks.json}",
-    Glob::"(?i)**/{.opencode/{plugin,plugins},.omp/{extensions,hooks}}/**"
+    Glob::"(?i)**/{.opencode/{plugin,plugins},.omp/{extensions,hooks}}/**",
+    Glob::"(?i)**/.omp/{config.{yml,yaml},settings.json}"
   ]
 }
 unless { resource in Zone::"temp" || resource in Glob::"**/{node_modules,site-packages}/**" }

@@ -4,8 +4,12 @@ import importlib
 import pkgutil
 from functools import cache
 
+from pydantic_core import from_json
+
 from authz.errors import InputError
-from hooks.adapter import Adapter
+from hooks.adapter import Adapter, Invocation
+from hooks.plan import Plan
+from hooks.registration import Target
 
 NAMES = tuple(module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_"))
 
@@ -16,3 +20,25 @@ def adapter(name: str) -> Adapter:
         raise InputError(f"there is no host `{name}`: choose from {', '.join(NAMES)}")
     found: Adapter = importlib.import_module(f"{__name__}.{name}").ADAPTER
     return found
+
+
+def sender(invocation: Invocation) -> Adapter:
+    """The host that ran the hook, which may be a guest of the one that it was registered with."""
+    registered = adapter(invocation.host)
+    try:
+        fields = from_json(invocation.payload) if registered.guests else None
+    except ValueError:
+        return registered
+    guests = map(adapter, registered.guests if isinstance(fields, dict) else ())
+    return next((guest for guest in guests if guest.sent(fields or {})), registered)
+
+
+def has_own_hook(guest: Adapter, invocation: Invocation) -> bool:
+    """If so, that one decides. Two checks of one call would need two approvals."""
+    home, plan = invocation.environment.get("HOME", "/"), Plan()
+    try:
+        guest.register(plan, Target(home, invocation.environment), None)
+    except InputError:
+        return False
+    here = Target(home, invocation.environment, guest.started_in(invocation))
+    return bool(plan.changes) and not any(guest.obstacles(here))

@@ -7,11 +7,12 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel
 
-from authz.errors import InputError
 from authz.v1.authz_pb2 import Operation, Search
 from hooks import hits, ignoring
 from hooks.adapter import Adapter, Invocation, Reply
 from hooks.calls import Mapper, ToolCall, dispatches, does, uses
+from hooks.hosts import _events
+from hooks.hosts._settings import switched
 from hooks.plan import Plan
 from hooks.registration import TIMEOUT_S, Hook, Phase, Target, set_nested_hooks
 
@@ -29,18 +30,8 @@ class _Server(BaseModel):
     name: str = ""
 
 
-class _Payload(BaseModel):
-    hook_event_name: str = ""
-    session_id: str = ""
+class _Payload(_events.Event):
     prompt_id: str = ""
-    cwd: str = ""
-    permission_mode: str = ""
-    agent_id: str = ""
-    agent_type: str = ""
-    tool_name: str = ""
-    tool_input: dict[str, Any] | None = None
-    tool_use_id: str = ""
-    tool_response: Any = None
     mcp_server: _Server | None = None
 
 
@@ -68,6 +59,7 @@ class Claude(Adapter):
     programs = ("claude",)
     prompts = True
     per_project = True
+    guests = ("cursor", "copilot")
     relocating: ClassVar[Mapping[str, tuple[str, ...]]] = {
         "CLAUDE_CONFIG_DIR": ("settings.json", "settings.local.json", ".claude.json", "hooks", "plugins")
     }
@@ -102,42 +94,29 @@ class Claude(Adapter):
 
     def parse(self, invocation: Invocation) -> ToolCall:
         given = invocation.parsed(_Payload)
-        if invocation.phase == "before" and (not given.tool_name or given.tool_input is None):
-            raise InputError("the payload is malformed: it needs `tool_name` and `tool_input`")
-        call = ToolCall(
-            tool=given.tool_name,
-            input=given.tool_input or {},
-            id=given.tool_use_id,
-            turn=given.prompt_id,
-            cwd=given.cwd,
-            permission_mode=given.permission_mode,
-            session=given.session_id,
-            subagent_id=given.agent_id,
-            subagent_kind=given.agent_type if given.agent_id else "",
-            output=given.tool_response,
-            failed=given.hook_event_name == "PostToolUseFailure",
-        )
-        if call.tool.startswith("mcp__"):
-            server, _, call.mcp_tool = call.tool.removeprefix("mcp__").partition("__")
-            call.server = (given.mcp_server and given.mcp_server.name) or server
+        call = given.call(invocation.phase)
+        call.turn, call.failed = given.prompt_id, given.hook_event_name == "PostToolUseFailure"
+        if call.mcp_tool and given.mcp_server:
+            call.server = given.mcp_server.name or call.server
         elif call.tool == "ReadMcpResourceTool":
             call.server, call.mcp_tool = call.text("server"), "read_resource"
         return call
 
     def deny(self, message: str, *, abort: bool = False) -> Reply:
-        answer = _answer("PreToolUse", permissionDecision="deny", permissionDecisionReason=message)
-        return Reply.of(answer | ({"continue": False, "stopReason": message} if abort else {}), denial=message)
+        return _events.denial(message, **_events.stopping(message, abort=abort))
 
     def ask(self, message: str, changed: dict[str, Any] | None) -> Reply:
         update = {"updatedInput": changed} if changed else {}
-        return Reply.of(_answer("PreToolUse", permissionDecision="ask", permissionDecisionReason=message, **update))
+        return Reply.of(
+            _events.answer("PreToolUse", permissionDecision="ask", permissionDecisionReason=message, **update)
+        )
 
     def modify(self, message: str, changed: dict[str, Any]) -> Reply:
         # With no decision, so that the host's own prompt applies to the new input.
-        return Reply.of(_answer("PreToolUse", updatedInput=changed, additionalContext=message))
+        return Reply.of(_events.answer("PreToolUse", updatedInput=changed, additionalContext=message))
 
     def brief(self, text: str, call: ToolCall) -> Reply:
-        return Reply.of(_answer("SubagentStart" if call.subagent_id else "SessionStart", additionalContext=text))
+        return _events.briefing(text, call)
 
     def withhold(self, call: ToolCall, unreadable: hits.Unreadable) -> Reply:
         if call.tool not in {"Grep", "Glob"} or not isinstance(call.output, dict):
@@ -158,7 +137,7 @@ class Claude(Adapter):
                 output |= {"numFiles": len(counts), "numMatches": sum(counts)}
         if not count:
             return Reply()
-        return Reply.of(_answer("PostToolUse", updatedToolOutput=output, additionalContext=hits.notice(count)))
+        return Reply.of(_events.answer("PostToolUse", updatedToolOutput=output, additionalContext=hits.notice(count)))
 
     def register(self, plan: Plan, target: Target, hook: Hook | None) -> None:
         path = f"{target.project}/{_LOCAL_SETTINGS}" if target.project else _user_settings(target)
@@ -174,21 +153,12 @@ class Claude(Adapter):
 
     def obstacles(self, target: Target) -> Iterator[str]:
         project = [f"{target.project}/{name}" for name in (_LOCAL_SETTINGS, ".claude/settings.json")]
-        for path in ["/etc/claude-code/managed-settings.json", *project, _user_settings(target)]:
-            try:
-                with Plan().json(path) as settings:
-                    switches = [key for key in ("disableAllHooks", "allowManagedHooksOnly") if settings.get(key)]
-            except InputError:
-                continue
-            yield from (f"`{key}` in {path} switches the hook off: remove it" for key in switches)
+        paths = ["/etc/claude-code/managed-settings.json", *project, _user_settings(target)]
+        for key in ("disableAllHooks", "allowManagedHooksOnly"):
+            yield from switched(paths, key, off=True)
 
     def sample(self, project: str, path: str) -> dict[str, Any]:
-        call = {"tool_name": "Read", "tool_input": {"file_path": path}}
-        return {"hook_event_name": "PreToolUse", "session_id": "doctor", "cwd": project, **call}
-
-
-def _answer(event: str, **fields: object) -> dict[str, Any]:
-    return {"hookSpecificOutput": {"hookEventName": event, **fields}}
+        return _events.sample(project, "Read", file_path=path)
 
 
 def _user_settings(target: Target) -> str:

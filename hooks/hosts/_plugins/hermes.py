@@ -1,0 +1,88 @@
+"""Written by `cedargate init`, and removed by `cedargate uninstall`."""  # noqa: INP001 - runs inside Hermes
+
+import json
+import subprocess
+from importlib import import_module
+from typing import Any
+
+COMMAND = ["@COMMAND@"]
+TIMEOUT_S = float("@TIMEOUT_S@")
+
+_subagents: dict[str, dict[str, str]] = {}
+_sessions_by_task: dict[str, str] = {}
+
+
+def _directory(call: dict[str, Any]) -> str:
+    """Where relative paths start, which follows the terminal's `cd`. Empty if this Hermes does not tell."""
+    task = call.get("task_id") or "default"
+    try:
+        if call.get("tool_name") == "terminal":
+            key = import_module("tools.approval").get_current_session_key(default="") or task
+            if recorded := import_module("tools.terminal_tool").get_session_cwd(key):
+                return str(recorded)
+        return str(import_module("tools.file_tools")._resolve_base_dir(task))  # noqa: SLF001
+    except (ImportError, AttributeError, TypeError):
+        return ""
+
+
+def _payload(call: dict[str, Any]) -> dict[str, Any]:
+    # A call from `execute_code` names only its task.
+    task = call.get("task_id") or ""
+    session = _sessions_by_task[task] = call.get("session_id") or _sessions_by_task.get(task, "")
+    return {
+        "session_id": session,
+        **_subagents.get(session, {}),
+        "cwd": _directory(call),
+        "tool_name": call.get("tool_name") or "",
+        "tool_input": call.get("args"),
+        "tool_use_id": call.get("tool_call_id") or "",
+        "turn_id": call.get("turn_id") or "",
+        "tool_response": call.get("result") if call.get("tool_name") == "search_files" else None,
+        "failed": call.get("status") == "error",
+    }
+
+
+def _consult(phase: str, call: dict[str, Any]) -> dict[str, Any]:
+    """Hermes runs the call if a plugin raises, so whatever goes wrong gives a `reason`, which denies."""
+    try:
+        payload = json.dumps(_payload(call), default=str).encode()
+        done = subprocess.run([*COMMAND, phase], input=payload, capture_output=True, timeout=TIMEOUT_S, check=False)
+        answer = dict(json.loads(done.stdout or "{}"))
+        if not answer.get("reason"):
+            done.check_returncode()
+    except Exception as error:  # noqa: BLE001
+        return {"reason": f"Cedargate denied this call: {error}. A human can run `cedargate doctor`."}
+    return answer
+
+
+def _before(**call: Any) -> dict[str, str] | None:  # noqa: ANN401
+    answer = _consult("before", call)
+    if "reason" in answer:
+        return {"action": "block", "message": answer["reason"]}
+    if "input" in answer:
+        call["args"].update(answer["input"])
+    return None
+
+
+def _after(**call: Any) -> str | None:  # noqa: ANN401
+    answer = _consult("after", call)
+    if call.get("tool_name") != "search_files":
+        return None
+    return json.dumps({"error": answer["reason"]}) if "reason" in answer else answer.get("output")
+
+
+def _brief(**turn: Any) -> dict[str, str] | None:  # noqa: ANN401
+    context = _consult("start", turn).get("context") if turn.get("is_first_turn") else None
+    return {"context": context} if context else None
+
+
+def _note_subagent(parent_session_id: str = "", child_session_id: str = "", child_role: str = "", **_: object) -> None:
+    root = _subagents.get(parent_session_id, {}).get("session_id", parent_session_id)
+    _subagents[child_session_id] = {"session_id": root or "", "agent_id": child_session_id, "agent_type": child_role}
+
+
+def register(ctx: Any) -> None:  # noqa: ANN401
+    ctx.register_hook("pre_tool_call", _before)
+    ctx.register_hook("transform_tool_result", _after)
+    ctx.register_hook("pre_llm_call", _brief)
+    ctx.register_hook("subagent_start", _note_subagent)

@@ -1,0 +1,45 @@
+// OpenCode drops a plugin that throws while it loads, so all the work is in the handlers.
+export const Cedargate = async ({ directory, client }) => {
+  const agents = new Map();
+  const briefings = new Map();
+  let config;
+
+  const identity = async (id) => {
+    let root = id;
+    for (let parent = id; parent; parent = (await client.session.get({ path: { id: root } })).data?.parentID) {
+      root = parent;
+    }
+    return { session_id: root, ...(root !== id && { agent_id: id, agent_type: agents.get(id) }) };
+  };
+  const about = (call, tool_input, tool_response) => async () => ({
+    ...(await identity(call.sessionID)),
+    tool_name: call.tool,
+    tool_use_id: call.callID,
+    tool_input,
+    tool_response,
+    mcp_servers: Object.keys(config?.mcp ?? {}),
+  });
+
+  return {
+    config: async (loaded) => void (config = loaded),
+    "chat.message": async ({ sessionID }, { message }) => void agents.set(sessionID, message.agent),
+    "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
+      if (!briefings.has(sessionID)) {
+        briefings.set(sessionID, consult("start", directory, () => ({ session_id: sessionID })));
+      }
+      const { context } = await briefings.get(sessionID);
+      if (context) system.push(context);
+    },
+    "tool.execute.before": async (call, { args }) => {
+      const answer = await consult("before", directory, about(call, args));
+      if (answer.abort) client.session.abort({ path: { id: (await identity(call.sessionID)).session_id } });
+      if (answer.reason) throw new Error(answer.reason);
+      Object.assign(args, answer.input);
+    },
+    "tool.execute.after": async (call, result) => {
+      const search = ["grep", "glob"].includes(call.tool);
+      const answer = await consult("after", directory, about(call, call.args, search ? result.output : null));
+      if (search) result.output = answer.reason ?? answer.output ?? result.output;
+    },
+  };
+};

@@ -1,0 +1,29 @@
+// Written by `cedargate init`, and removed by `cedargate uninstall`.
+import { spawn } from "node:child_process";
+
+const [PROGRAM, ...ARGUMENTS] = ["@COMMAND@"];
+const TIMEOUT_S = Number("@TIMEOUT_S@");
+
+// Never rejects. Whatever goes wrong gives a `reason`, which denies.
+async function consult(phase, cwd, describe) {
+  let child, timer;
+  try {
+    const payload = JSON.stringify(await describe());
+    let text = "";
+    const status = await new Promise((resolve, reject) => {
+      timer = setTimeout(reject, TIMEOUT_S * 1000, new Error("the hook gave no answer in time"));
+      child = spawn(PROGRAM, [...ARGUMENTS, phase], { cwd, env: process.env, stdio: ["pipe", "pipe", "ignore"] });
+      child.on("error", reject).on("close", resolve);
+      child.stdout.setEncoding("utf8").on("data", (part) => (text += part));
+      child.stdin.on("error", reject).end(payload);
+    });
+    const answer = JSON.parse(text || "{}");
+    if (status !== 0 && !answer.reason) throw new Error(`the hook ended with ${status}`);
+    return answer;
+  } catch (error) {
+    child?.kill("SIGKILL");
+    return { reason: `Cedargate denied this call: ${error.message}. A human can run \`cedargate doctor\`.` };
+  } finally {
+    clearTimeout(timer);
+  }
+}
