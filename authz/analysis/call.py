@@ -107,17 +107,22 @@ class Call:
         if select and self.is_directory(word):
             self.read(word, tree=True, select=select)
 
-    def write(self, word: str, *, tree: bool = False, text: str | None = None) -> None:
+    def write(self, word: str, *, text: str | None = None) -> None:
+        """`text` is what the file will hold, where that is known."""
         if word != "-":
-            self._access(Action.WRITE, word, tree=tree)
+            self.touch(word)
             self.disk.store(self.path(word), text)
+
+    def touch(self, word: str, *, tree: bool = False) -> None:
+        """Change a file's mode, owner or times."""
+        self._access(Action.WRITE, word, tree=tree)
 
     def edit(self, word: str) -> None:
         self.read(word)
         self.write(word)
 
     def make_directory(self, word: str) -> None:
-        if word and not self.is_directory(word):
+        if word and not self.disk.is_surely_directory(self.path(word)):
             self.findings.add_file(Action.WRITE, File(self.path(word), directory=True), self.part)
 
     def write_into(self, word: str) -> None:
@@ -153,6 +158,8 @@ class Call:
         # `rm link` removes the link, but `rm -r link/` what it leads to.
         follow = action is not Action.DELETE or word.endswith(("/", "/."))
         path = self.path(word)
+        if path.startswith("/dev/fd/") and self.disk.stored(path) is not None:
+            return  # the pipe of a process substitution
         if selection := self.selection(word):
             chosen = _with_contents(selection.select) if tree else selection.select
             self.findings.add_file(action, File(selection.root, contents=selection.root, select=chosen), self.part)

@@ -12,7 +12,7 @@ from authz.analysis.call import URL, Call
 from authz.analysis.entry import Language
 from authz.analysis.findings import Findings
 from authz.analysis.handlers.searching import search_tree
-from authz.analysis.limits import AnalysisError, check_size
+from authz.analysis.limits import MAX_NESTING, AnalysisError, check_size
 from authz.analysis.patches import apply_patch
 from authz.analysis.scene import Scene
 
@@ -114,7 +114,7 @@ def _analyse(text: str, scene: Scene, run: Callable[[Call], object], part: str =
     except AnalysisError as error:
         note = str(error)
     except RecursionError:
-        note = "it nests too deeply"
+        note = f"it nests more than {MAX_NESTING} deep"
     except Exception as error:  # noqa: BLE001 - a fault of ours must not let the call through
         note = f"the analysis failed with {type(error).__name__}"
     if note:

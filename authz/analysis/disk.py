@@ -5,7 +5,8 @@ This is the only module of the analysis that touches the disk, and it never chan
 
 import os
 import stat
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from authz.access import UNKNOWN
 from authz.analysis import patterns
@@ -23,6 +24,8 @@ class Disk:
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
         self._made: dict[str, dict[str, bool]] = {}
+        self._settled: dict[str, bool] = {}
+        """For what the command made a directory or removed, whether it is now sure to be a directory."""
         self._links: dict[str, str] = {}
         self._texts: dict[str, str] = {}
 
@@ -34,6 +37,20 @@ class Disk:
         while name and not self._made.setdefault(parent, {}).get(name):
             self._made[parent][name] = directory
             (parent, name), directory = os.path.split(parent), True
+
+    def settle(self, path: str, *, directory: bool) -> None:
+        """Note that a path is now sure to be a directory, or else that nothing at or below it is."""
+        path = os.path.normpath(path)
+        self._settled.pop(path, None)
+        self._settled[path] = directory
+
+    @contextmanager
+    def branch(self) -> Iterator[None]:
+        """Commands that may not run. Afterwards, the directories that they made are no longer sure."""
+        self._budget.characters.spend(len(self._settled))
+        sure = {path for path, directory in self._settled.items() if directory}
+        yield
+        self._settled = {path: directory and path in sure for path, directory in self._settled.items()}
 
     def link(self, path: str, target: str) -> None:
         parent, name = os.path.split(os.path.normpath(path))
@@ -80,6 +97,15 @@ class Disk:
     def is_directory(self, path: str) -> bool:
         found = self._stat(path)
         return stat.S_ISDIR(found.st_mode) if found else bool(self._made_as(self.through_links(path)))
+
+    def is_surely_directory(self, path: str) -> bool:
+        self._budget.characters.spend(len(self._settled))
+        inside = os.path.normpath(path) + "/"
+        for other, directory in reversed(self._settled.items()):
+            if (other + "/").startswith(inside) if directory else inside.startswith(other + "/"):
+                return directory
+        found = self._stat(path)
+        return found is not None and stat.S_ISDIR(found.st_mode)
 
     def is_empty(self, path: str) -> bool:
         found = self._stat(path, follow=False)

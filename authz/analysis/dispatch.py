@@ -18,13 +18,14 @@ def dispatch(call: Call) -> None:
         _script(call)
         if UNKNOWN in call.program:
             running.mark_undetermined(call, call.program)
-        _apply(call, findings.scene.catalog.program(call.program), shipped=True)
+        shipped = findings.scene.catalog.program(call.program)
+        _apply(call, shipped, shipped=True)
         for program in findings.scene.catalog.additions(call.program):
             added = Call(call.shell, call.words, state, call.stdin, call.part)
             _apply(added, program, shipped=False)
             call.effects |= added.effects
             call.flags |= added.flags
-            call.subcommand = call.subcommand or added.subcommand
+            call.subcommand = (not shipped.name and added.subcommand) or call.subcommand
     finally:  # what is known of a command still counts when a limit cuts its analysis short
         findings.accesses.insert(place, Access(Action.EXEC, call.command(), call.part))
 
@@ -62,7 +63,9 @@ def _apply(call: Call, program: Program, *, shipped: bool) -> None:
     for directory in (option.value for option in arguments.options if option.use is Use.DIRECTORY):
         call.enter(directory or ".")
     _use_arguments(call, arguments, dry=dry)
-    running.run_arguments(call, arguments, entry.language)
+    running.run_arguments(call, arguments, entry)
+    if shipped and not program.name:
+        running.run_after_dashes(call, arguments)
     if call.output is None and call.state.output is not None:
         call.output = _output(call, entry.output)
     if shipped and not dry and (handler := handlers.AFTER_ENTRY.get(program.name)):
@@ -107,7 +110,8 @@ _READS: dict[Use, Callable[[Call, str], None]] = {
 }
 _CHANGES: dict[Use, Callable[[Call, str], None]] = {
     Use.WRITE: Call.write,
-    Use.WRITE_TREE: lambda call, word: call.write(word, tree=True),
+    Use.TOUCH: Call.touch,
+    Use.TOUCH_TREE: lambda call, word: call.touch(word, tree=True),
     Use.WRITE_INTO: Call.write_into,
     Use.EDIT: Call.edit,
     Use.MAKE_DIRECTORY: Call.make_directory,

@@ -28,10 +28,12 @@ class Findings:
         contents = file.contents and self.disk.through_links(file.contents, follow=file.follow)
         if path != file.path or contents != file.contents:
             self.add(action, replace(file, path=path, contents=contents), part)
-        if action is not Action.READ:
-            self.disk.store(file.path, None)
         if action is Action.WRITE and not file.select:
             self.disk.make(file.path, directory=file.directory)
+        if not file.select and (
+            file.directory if action is Action.WRITE else action is Action.DELETE and file.contents
+        ):
+            self.disk.settle(file.path, directory=action is Action.WRITE)
 
     def give_up(self, part: str, note: str) -> None:
         command = Command("", effects=frozenset({Effect.UNANALYSED}))

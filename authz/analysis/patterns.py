@@ -65,10 +65,22 @@ def selector(include: Iterable[str], exclude: Iterable[str], budget: Budget) -> 
     return select
 
 
-def _path_test(patterns: Iterable[str], budget: Budget) -> list[Callable[[str], object]]:
+def choices(patterns: Iterable[str], budget: Budget) -> list[str]:
+    """The patterns with their braces expanded."""
     return [
-        matcher(choice.removeprefix("./").strip("/").replace("**/", "*" if choice.find("**/") > 0 else ""))
+        "".join(part.text for part in parts if isinstance(part, Text))
         for pattern in patterns
         for parts in expand_braces((Text(pattern, quoted=False),), budget)
-        for choice in ["".join(part.text for part in parts if isinstance(part, Text))]
+    ]
+
+
+def sample(pattern: str) -> str:
+    """A name that the last part of a pattern matches. It stands in for matches that do not exist yet."""
+    return re.sub(r"\[[^\]]{0,64}\]|^\*|\?", "_", pattern.rpartition("/")[2]).replace("*", "")
+
+
+def _path_test(patterns: Iterable[str], budget: Budget) -> list[Callable[[str], object]]:
+    return [
+        matcher(choice.removeprefix("./").removeprefix("**/").strip("/").replace("**/", "*"))
+        for choice in choices(patterns, budget)
     ]

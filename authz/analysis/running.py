@@ -8,8 +8,8 @@ from authz.access import UNKNOWN, Command, Effect
 from authz.analysis import inline
 from authz.analysis.arguments import Arguments
 from authz.analysis.call import Call
-from authz.analysis.entry import Language, Use
-from authz.analysis.values import DOWNLOADED, plain
+from authz.analysis.entry import Language, ProgramEntry, Use
+from authz.analysis.values import DOWNLOADED, plain, unread_path
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _INTERPRETER = re.compile(r"#! *(?:\S*/env +)?(?:\S*/)?(\S+)")
@@ -20,8 +20,8 @@ def mark_undetermined(call: Call, text: str) -> None:
     call.effects.add(Effect.RUN_DOWNLOAD if DOWNLOADED in text else Effect.UNDETERMINED)
 
 
-def run_arguments(call: Call, arguments: Arguments, language: Language | None) -> None:
-    given = arguments.given()
+def run_arguments(call: Call, arguments: Arguments, entry: ProgramEntry) -> None:
+    given, language = arguments.given(), entry.language
     for use, text in given:
         if use is Use.SHELL:
             run_code(call, "shell", text)
@@ -29,11 +29,17 @@ def run_arguments(call: Call, arguments: Arguments, language: Language | None) -
         code = [text for use, text in given if use is Use.CODE]
         if code:
             run_code(call, language, (";\n" if language == "sql" else "\n").join(code), arguments.operands)
-        elif call.stdin and not arguments.rest and not arguments.subcommand:
-            text, call.stdin = call.stdin, None
-            run_code(call, language, text)
+        elif not arguments.rest and not entry.subcommands:
+            run_written_file(call, ["-"], language)
     if arguments.rest:
         _run_rest(call, arguments.rest_use, arguments.rest, language)
+
+
+def run_after_dashes(call: Call, arguments: Arguments) -> None:
+    """A program that is not known is taken for a wrapper when `--` and a known one follow it."""
+    words = arguments.after_dashes
+    if words and call.findings.scene.catalog.program(words[0]).name:
+        run_command(call, words)
 
 
 def run_code(call: Call, language: Language, text: str, arguments: Sequence[str] = ()) -> None:
@@ -80,6 +86,10 @@ def written_script(call: Call, word: str) -> str | None:
     text = call.content(word)
     if word == "-" or word.startswith("/dev/"):
         call.stdin = None
+        piped = unread_path(text or "")
+        if piped and UNKNOWN not in piped:  # `bash < script` is `bash script`
+            call.script = piped
+            return None
         return text
     if text and DOWNLOADED in text:
         call.effects.add(Effect.UNDETERMINED)  # saved, but run before anyone could read it

@@ -15,11 +15,11 @@ DOWNLOADED = UNKNOWN + "\x01"
 SELECTED = re.compile(UNKNOWN + "\x02(.)", re.DOTALL)
 """Any one of the paths in a `Selection`."""
 
-UNREAD = re.compile(UNKNOWN + "\x03((?:[\\da-f]{2})*);")
+UNREAD = re.compile(UNKNOWN + "\x03((?:[\\da-f]{2})*)\x04")
 """What a file holds. Only a program that needs to, such as `patch`, looks it up."""
 
 _FIRST_SELECTION = 0x10000
-_MARKS = re.compile(f"(?:{UNKNOWN}(?:\x01|\x02.|\x03[\\da-f]*;)?)+", re.DOTALL)
+_MARKS = re.compile(f"(?:{UNKNOWN}(?:\x01|\x02.|\x03[\\da-f]*\x04)?)+", re.DOTALL)
 
 Select = Callable[[str], bool]
 
@@ -56,7 +56,7 @@ def selection_index(mark: re.Match[str]) -> int:
 
 
 def unread(path: str) -> str:
-    return f"{UNKNOWN}\x03{path.encode(errors='replace').hex()};"
+    return f"{UNKNOWN}\x03{path.encode(errors='replace').hex()}\x04"
 
 
 def unread_path(value: str) -> str | None:

@@ -152,7 +152,7 @@ unless { context.approved || resource in Glob::"**/{node_modules,site-packages,d
 @reason("This changes the repository's history behind git's back.")
 @instead("Use a git command.")
 forbid (principal, action in Action::"change", resource in Glob::"(?i).git/{HEAD,index,packed-refs,{objects,refs,logs}/**}")
-unless { context.approved || resource in Glob::".git/**/*.lock" };
+unless { context.approved || resource.directory || resource in Glob::".git/**/*.lock" };
 
 @id("lose-work")
 @reason("This can discard work for good.")

@@ -16,7 +16,7 @@ from authz.analysis.limits import Budget
 from authz.analysis.values import Matched
 
 NUMBER = "12345"
-"""Stands in for a process id or a random number, which can only ever be digits."""
+"""Stands in for a process id, a time or a random number, which can only ever be digits."""
 
 _NUMERIC = frozenset({"$", "!", "RANDOM", "BASHPID", "PPID", "EPOCHSECONDS"})
 _ACTIVE = re.compile(r"[*?\[{~(]")

@@ -11,7 +11,7 @@ from authz.analysis.bash import syntax
 from authz.analysis.bash.expansion import Expander
 from authz.analysis.bash.parser import Parser
 from authz.analysis.bash.redirects import Streams, redirect
-from authz.analysis.bash.state import UNKNOWN_VALUE, State, distinct, merged
+from authz.analysis.bash.state import LOCALS, UNKNOWN_VALUE, State, distinct, merged
 from authz.analysis.bash.syntax import Node
 from authz.analysis.call import Call
 from authz.analysis.dispatch import dispatch
@@ -19,8 +19,6 @@ from authz.analysis.findings import Findings
 from authz.analysis.values import agreed, derived
 
 MAX_WIDENINGS = 3
-
-_KEEP_ASSIGNMENTS = frozenset({"declare", "export", "local", "readonly", "typeset"})
 
 
 class Interpreter:
@@ -112,9 +110,10 @@ class Interpreter:
 
     def _logical(self, node: syntax.Logical, state: State, stdin: str | None) -> list[State]:
         states = self._run(node.first, [state], stdin)
-        for outcome, command in node.rest:
-            ran = self._branch(command, states or [state], stdin, outcome=outcome)
-            states = distinct(ran + _with_outcome(states, outcome=not outcome))
+        with self.findings.disk.branch():
+            for outcome, command in node.rest:
+                ran = self._branch(command, states or [state], stdin, outcome=outcome)
+                states = distinct(ran + _with_outcome(states, outcome=not outcome))
         return states
 
     def _if(self, node: syntax.If, state: State, stdin: str | None) -> list[State]:
@@ -122,15 +121,18 @@ class Interpreter:
         undecided = [state]
         for condition, body in node.branches:
             tested = self._run(condition, undecided or [state], stdin)
-            done += self._branch(body, tested or [state], stdin, outcome=True)
+            with self.findings.disk.branch():
+                done += self._branch(body, tested or [state], stdin, outcome=True)
             undecided = _with_outcome(tested, outcome=False)
-        otherwise = self._run(node.otherwise, undecided or [state], stdin)
+        with self.findings.disk.branch():
+            otherwise = self._run(node.otherwise, undecided or [state], stdin)
         return [one._replace(succeeded=None) for one in done + (otherwise if undecided else [])]
 
     def _case(self, node: syntax.Case, state: State, stdin: str | None) -> list[State]:
         start = done = self._run(node.subject, [state], stdin)
         for body in node.bodies:
-            done = distinct(done + self._run(body, done if node.falls_through else start, stdin))
+            with self.findings.disk.branch():
+                done = distinct(done + self._run(body, done if node.falls_through else start, stdin))
         return done
 
     def _with_jumps(self, node: Node, states: list[State], stdin: str | None) -> tuple[list[State], list[State]]:
@@ -230,7 +232,7 @@ class Interpreter:
             self._budget.steps.spend()
             reads = any(item.operator == "<" for item in node.redirects)  # `$(<file)`
             return [(state.printed(streams.stdin or "") if reads else state)._replace(succeeded=None)]
-        if words[0] in _KEEP_ASSIGNMENTS:
+        if words[0] in syntax.DECLARERS:
             words, names = words + names, []
         elif names:
             state = state._replace(exported=state.exported.union(names))
@@ -242,8 +244,8 @@ class Interpreter:
         if body is None:
             return self.run_program(words, state, stdin, part)
         with self._budget.nesting:
-            after, _ = self._with_jumps(body, [state.assign("@", *words[1:]).assign("local")], stdin)
-        return [_restored(one, state, ["@", "local", *one.variables.get("local", ())]) for one in after]
+            after, _ = self._with_jumps(body, [state.assign("@", *words[1:]).assign(LOCALS)], stdin)
+        return [_restored(one, state, ["@", LOCALS, *one.variables.get(LOCALS, ())]) for one in after]
 
     def _divert(self, streams: Streams, state: State, run: Callable[[State], list[State]]) -> list[State]:
         if not streams.diverted:

@@ -21,7 +21,6 @@ _ASSIGNED = re.compile(r"[A-Za-z_]\w*(?=(?:\[[^\]\n]{0,200}\])?\+?=)", re.ASCII)
 _FUNCTION_PARENTHESES = re.compile(r"\([ \t]*\)")
 _TIME_OPTIONS = re.compile(r"(?:[ \t]+(?:-p|--)(?=\s))*")
 _TEST_OPERATOR = re.compile(r"[()<>|&]")
-_DECLARERS = frozenset({"declare", "export", "local", "readonly", "typeset"})
 
 
 class Parser(Scanner):
@@ -142,7 +141,9 @@ class Parser(Scanner):
                 command.assignments.append(assignment)
             elif word := self.word():
                 command.words.append(word)
-                declares = declares or (len(command.words) == 1 and self.text[word.start : word.end] in _DECLARERS)
+                declares = declares or (
+                    len(command.words) == 1 and self.text[word.start : word.end] in syntax.DECLARERS
+                )
             else:
                 break
             self._blanks()

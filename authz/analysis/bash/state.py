@@ -14,6 +14,9 @@ Value = tuple[str, ...]
 
 UNKNOWN_VALUE: Value = (UNKNOWN,)
 
+LOCALS = "<locals>"
+"""Inside a function, the variable that lists its local ones."""
+
 
 class State(NamedTuple):
     cwd: str

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+DECLARERS = frozenset({"declare", "export", "local", "readonly", "typeset"})
+"""The builtins whose arguments are assignments."""
+
 
 @dataclass(slots=True)
 class Text:

@@ -36,6 +36,7 @@ OWN_SYNTAX: dict[str, Callable[[Call], None]] = {
 
 RESPELL: dict[str, Callable[[Sequence[str]], Sequence[str]]] = {
     "chmod": copying.respell_mode,
+    "jq": tools.respell_jq,
     "perl": editing.in_place("0-9alnpsw"),
     "ruby": editing.in_place("alnpw"),
     "sed": editing.in_place("nrEsuz"),
@@ -52,6 +53,7 @@ AFTER_ENTRY: dict[str, Callable[[Call, Arguments], None]] = {
     "cedargate": tools.cedargate,
     "cp": copying.cp,
     "curl": tools.curl,
+    "date": printing.date,
     "docker": tools.container,
     "git": git.git,
     "grep": searching.grep,
@@ -69,7 +71,7 @@ AFTER_ENTRY: dict[str, Callable[[Call, Arguments], None]] = {
     "ruby": editing.edit_in_place,
     "scp": copying.transfer,
     "sed": editing.sed,
-    "seq": printing.number,
+    "seq": printing.seq,
     "tar": archives.tar,
     "tee": printing.tee,
     "unzip": archives.unzip,

@@ -5,12 +5,12 @@ import re
 
 from authz.access import UNKNOWN
 from authz.analysis import running
-from authz.analysis.bash.state import UNKNOWN_VALUE, State
+from authz.analysis.bash.state import LOCALS, UNKNOWN_VALUE, State
 from authz.analysis.call import Call
 from authz.analysis.values import derived
 
 _STACK = "DIRSTACK"
-_SHORT_OPTIONS = {"e": "errexit", "f": "noglob", "a": "allexport"}
+_SHORT_OPTIONS = {"e": "errexit", "f": "noglob"}
 _NAME = re.compile(r"[A-Za-z_]\w*")
 
 
@@ -30,7 +30,7 @@ def _move(call: Call, target: str, state: State, *, physical: bool = False) -> N
     if UNKNOWN not in path:
         path = os.path.realpath(call.disk.through_links(path)) if physical else os.path.normpath(path)
     call.outcomes = [state.moved(path)._replace(succeeded=True)]
-    if not call.disk.is_directory(path):
+    if not call.disk.is_surely_directory(path):
         # It may be there by then. If it is not, what follows a `;` runs where the shell was.
         call.outcomes.append(call.state._replace(succeeded=False))
 
@@ -65,8 +65,8 @@ def declare(call: Call) -> None:
             state = state.assign(name, UNKNOWN)
         if call.program == "export" or "x" in options:
             state = state._replace(exported=state.exported | {name})
-        elif "g" not in options and "local" in state.variables:
-            state = state.assign("local", name, *state.variables["local"])
+        elif "g" not in options and LOCALS in state.variables:
+            state = state.assign(LOCALS, name, *state.variables[LOCALS])
         call.findings.budget.steps.spend()
     call.operands = [word.partition("=")[0] for word in words]
     _leave(call, state)

@@ -20,10 +20,12 @@ def _pairs(call: Call, arguments: Arguments) -> Iterator[tuple[str, str]]:
         if len(sources) < 2:
             return
         *sources, directory = sources
-        into = len(sources) > 1 or directory.endswith("/") or call.is_directory(directory)
-        if not into or arguments.has("--no-target-directory"):
-            yield sources[0], directory
-            return
+        exact = arguments.has("--no-target-directory")
+        if exact or not (len(sources) > 1 or call.disk.is_surely_directory(call.path(directory))):
+            if not directory.endswith("/") or call.is_directory(sources[0]):
+                yield sources[0], directory
+            if exact or not (directory.endswith("/") or call.is_directory(directory)):
+                return
     for source in sources:
         name = source if arguments.has("--parents") else os.path.basename(call.path(source).rstrip("/"))
         yield source, f"{directory.rstrip('/')}/{name}"
@@ -43,9 +45,12 @@ def _copy(call: Call, source: str, target: str, *, tree: bool, select: Select | 
 
 
 def _link(call: Call, source: str, target: str, *, symbolic: bool) -> None:
-    if not symbolic:
-        call.edit(source)  # a hard link is the file itself, under a name that no rule knows
     path = call.path(target)
+    # A link hands a file on under a name that no rule knows, and a hard link is the file itself.
+    if symbolic:
+        call.read(os.path.join(os.path.dirname(path), source))
+    else:
+        call.edit(source)
     call.findings.add_file(Action.WRITE, File(path, follow=False), call.part)
     call.disk.link(path, source if symbolic and UNKNOWN not in source else call.path(source))
 

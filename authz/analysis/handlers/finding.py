@@ -14,7 +14,7 @@ from authz.access import UNKNOWN
 from authz.analysis import running
 from authz.analysis.arguments import Arguments
 from authz.analysis.call import Call
-from authz.analysis.patterns import matcher
+from authz.analysis.patterns import matcher, sample
 from authz.analysis.values import Selection, derived
 
 _RUNS = frozenset({"-exec", "-execdir", "-ok", "-okdir"})
@@ -199,11 +199,8 @@ def _found(call: Call, expression: _Expression, number: int, root: str) -> list[
     words = [root] if number in own.reached and not lowest and (not deepest or action.names) and top != "." else []
     if not deepest:
         return words or [root]
-    samples = [re.sub(r"\[.*?\]|^\*|\?", "_", name.rpartition("/")[2]).replace("*", "") for name in action.names]
-    return words + [
-        call.findings.mark(Selection(path, f"{top}/{sample}", select, bool(samples), not action.narrowed))
-        for sample in samples[:1] or ["_"]
-    ]
+    spelled = f"{top}/{sample(action.names[0]) if action.names else '_'}"
+    return [*words, call.findings.mark(Selection(path, spelled, select, bool(action.names), not action.narrowed))]
 
 
 def find(call: Call) -> None:

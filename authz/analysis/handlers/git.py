@@ -37,6 +37,8 @@ def _setting(call: Call, setting: str) -> None:
         running.run_code(call, "shell", command + ' "$@"', ["git", *rest])
     elif _RUNS_NOW.fullmatch(key.lower()):
         running.run_code(call, "shell", value)
+    elif key.lower() in {"core.hookspath", "include.path"}:
+        call.effects.add(Effect.UNDETERMINED)
     elif call.subcommand == "push" and _FORCING_SETTING.fullmatch(setting):
         call.effects.add(Effect.FORCE_PUSH)
 
@@ -60,9 +62,11 @@ def _config(call: Call, arguments: Arguments) -> None:
     changes = sweeping or verb.endswith("set") or arguments.has("--unset") or (not verb and len(words) > 1)
     if not changes or arguments.has("--get"):
         call.read(named or "")
-    elif named or arguments.has("--global", "--system"):
+        return
+    if named or arguments.has("--global", "--system"):
         call.write(named or ("/etc/gitconfig" if arguments.has("--system") else call.state.get("HOME") + "/.gitconfig"))
-    elif sweeping or any(UNKNOWN in key or _RUNS_A_PROGRAM.fullmatch(key) for key in words[:1]):
+    # Wherever such a key is kept, it takes effect in this repository.
+    if not named and (sweeping or any(UNKNOWN in key or _RUNS_A_PROGRAM.fullmatch(key) for key in words[:1])):
         call.write(_top(call) + "/.git/config")
 
 
@@ -128,6 +132,10 @@ def _clone(call: Call, arguments: Arguments) -> None:
         call.write_into(arguments.operands[1] if len(arguments.operands) > 1 else name)
 
 
+def _init(call: Call, arguments: Arguments) -> None:
+    call.write_into("".join(arguments.operands[:1]) or ".")
+
+
 def _rev_parse(call: Call, arguments: Arguments) -> None:
     if arguments.flags - {"-C"} == {"--show-toplevel"}:
         call.output = _top(call) + "\n"
@@ -143,6 +151,7 @@ _SUBCOMMANDS: dict[str, Callable[[Call, Arguments], None]] = {
     "diff": _diff,
     "fetch": _fetch,
     "grep": _grep,
+    "init": _init,
     "log": _log,
     "ls-remote": _fetch,
     "mv": copying.mv,

@@ -101,8 +101,12 @@ def which(call: Call, arguments: Arguments) -> None:
     call.output = "".join(f"{UNKNOWN}/{word}\n" for word in arguments.operands)
 
 
-def number(call: Call, arguments: Arguments) -> None:
-    """`seq`, `nproc` and `date` with a numeric format print digits, which name no other directory."""
-    pattern = r"\+(?:%[YmdHMSsNF]|[-_T])+" if call.program == "date" else r"\d+"
-    if not arguments.flags and all(re.fullmatch(pattern, word) for word in arguments.operands or ["0"]):
+def seq(call: Call, arguments: Arguments) -> None:
+    if not arguments.flags and re.fullmatch(r"(?:\d{1,2} )?\d{1,2}", " ".join(arguments.operands)):
+        *first, last = map(int, arguments.operands)
+        call.output = "".join(f"{number}\n" for number in range(first[0] if first else 1, last + 1))
+
+
+def date(call: Call, arguments: Arguments) -> None:
+    if not arguments.flags and re.fullmatch(r"\+(?:%[YmdHMSsNF]|[-_T])+", " ".join(arguments.operands)):
         call.output = NUMBER + "\n"

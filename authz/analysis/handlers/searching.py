@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from authz.analysis.arguments import Arguments
 from authz.analysis.call import Call
-from authz.analysis.patterns import selector
+from authz.analysis.patterns import choices, sample, selector
 
 
 def search_tree(call: Call, roots: Sequence[str], globs: Sequence[str], *, everything: bool = False) -> None:
@@ -15,6 +15,9 @@ def search_tree(call: Call, roots: Sequence[str], globs: Sequence[str], *, every
     select = None if broad and not everything else selector(include, exclude, call.findings.budget)
     for root in roots:
         call.search(root, select)
+        if select and not broad and call.is_directory(root):
+            for name in filter(select, map(sample, choices(include, call.findings.budget))):
+                call.read(f"{root}/{name}")
 
 
 def grep(call: Call, arguments: Arguments) -> None:

@@ -1,4 +1,4 @@
-"""Shells, downloaders, container runtimes and Cedargate itself."""
+"""Shells, jq, downloaders, container runtimes and Cedargate itself."""
 
 import re
 from collections.abc import Sequence
@@ -26,6 +26,12 @@ def respell_shell(words: Sequence[str]) -> Sequence[str]:
     if "c" in letters:
         return [*options, "-c", *words[at : at + 1], "--", *words[at + 1 :]]
     return options if "s" in letters else [*options, "--", *words[at:]]
+
+
+def respell_jq(words: Sequence[str]) -> Sequence[str]:
+    """Drop the name from `--arg NAME VALUE` and its kin, so that the option has one value."""
+    named = {"--arg", "--argjson", "--slurpfile", "--rawfile"}
+    return [word for before, word in zip(["", *words], words, strict=False) if before not in named]
 
 
 def _save(call: Call, directory: str | None, name: str) -> None:

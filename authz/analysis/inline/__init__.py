@@ -11,7 +11,7 @@ def analyse(call: Call, language: Language, text: str) -> None:
     if language == "python":
         python.analyse(call, text)
     elif language != "sql":
-        scripts.Script(call, language, text).analyse()
+        scripts.Script(call, language, text).analyse(scripts.SINKS[language])
     elif sql.destroys_data(text):
         call.effects.add(Effect.DESTROY_DATA)
     call.output = derived([text, call.stdin])

@@ -5,12 +5,15 @@ import os
 import re
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 
 from authz.access import UNKNOWN, Effect
 from authz.analysis.call import Call
-from authz.analysis.inline import sinks
+from authz.analysis.inline import scripts, sinks
 from authz.analysis.inline.sinks import Argument
-from authz.analysis.values import DOWNLOADED, derived
+from authz.analysis.values import DOWNLOADED, derived, plain
+
+MAX_PARSED_CHARS = 128 << 10
 
 _FUNCTIONS = sinks.table({
     sinks.open_: "open io.open codecs.open gzip.open os.open",
@@ -39,18 +42,26 @@ _JOINS = frozenset({"pathlib.Path", "pathlib.PurePath", "pathlib.PosixPath", "Pa
 _UNCHANGED = frozenset({"str", "os.fspath", "os.path.abspath", "os.path.realpath", "os.path.normpath"})
 _PATH_KEYWORDS = ("file", "path", "src", "args", "dotenv_path", "dst", "mode")
 
+_UNKNOWN_LETTER = "\u02ad"
+"""Takes the place of `UNKNOWN`, since the parser accepts a letter in a string and in a name alike."""
+
 _PARSING = threading.Lock()  # before Python 3.11.9, two threads that build trees at once can fail
 
 
 def analyse(call: Call, source: str) -> None:
     if not _WORTH_PARSING.search(source):
         return
-    try:
-        with _PARSING:
-            tree = ast.parse(source.replace(UNKNOWN, "\u02ad"))
-    except (SyntaxError, ValueError, MemoryError):
-        return  # Python will not run it either
-    _Script(call).visit(tree)
+    if tree := _parse(source):
+        _Script(call).visit(tree)
+    else:  # it is too long to parse in good time, or another version of Python may run it
+        scripts.Script(call, "python", source).analyse(_FUNCTIONS)
+
+
+def _parse(source: str) -> ast.Module | None:
+    if len(source) <= MAX_PARSED_CHARS:
+        with suppress(SyntaxError, ValueError, MemoryError), _PARSING:
+            return ast.parse(plain(source).replace(UNKNOWN, _UNKNOWN_LETTER))
+    return None
 
 
 class _Script:
@@ -64,7 +75,7 @@ class _Script:
         self._call.findings.budget.characters.spend(32)
         match node:
             case ast.Constant():
-                return node.value.replace("\u02ad", UNKNOWN) if isinstance(node.value, str) else UNKNOWN
+                return node.value.replace(_UNKNOWN_LETTER, UNKNOWN) if isinstance(node.value, str) else UNKNOWN
             case ast.Name():
                 return self._values.get(node.id, UNKNOWN)
             case ast.Call():

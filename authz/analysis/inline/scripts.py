@@ -21,7 +21,7 @@ def _perl_open(call: Call, arguments: Sequence[Argument]) -> None:
     (sinks.run if piped else sinks.write if spelled.startswith((">", "+")) else sinks.read)(call, [path])
 
 
-_SINKS: dict[str, dict[str, Sink]] = {
+SINKS: dict[str, dict[str, Sink]] = {
     "javascript": sinks.table({
         sinks.read: "readFile readFileSync createReadStream readTextFile readTextFileSync Bun.file loadEnvFile",
         sinks.open_: "openSync",
@@ -71,11 +71,14 @@ _TOKENS = (
     rf"(?P<home>{_HOME})|(?P<cwd>process\.cwd\(\)|Dir\.pwd)"
     r"""|(?P<string>'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|`(?:[^`\\]|\\.)*+`?)"""
     r"|(?:\bqx|%x)[({](?P<command>[^(){}]*+)[)}]"
-    r"|(?P<comment>COMMENT|(?:\bs/(?:[^/\\\n]|\\.){0,200}+|(?<=[(=~,!]))/(?:[^/\\\n]|\\.){0,200}+/)"
+    r"|(?P<comment>COMMENT|(?<=[(=~,!])/(?:[^/\\\n]|\\.){0,200}+/)"
     r"|(?P<name>[$@]?[A-Za-z_]\w*)|(?P<mark>[=!]=+|=>|[^ \t])"
 )
 _SLASH_TOKENS = re.compile(_TOKENS.replace("COMMENT", r"//[^\n]*|/\*(?:[^*]|\*(?!/))*+"), re.DOTALL)
-_HASH_TOKENS = re.compile(_TOKENS.replace("COMMENT", r"(?<!\$)#[^\n]*"), re.DOTALL)
+_SUBSTITUTION = (
+    r"(?<![$@%\w])s(?:(?P<cut>[/|#!~@])(?:(?:(?!(?P=cut))[^\\]|\\.)*+(?P=cut)?){2}|(?:\{(?:[^}\\]|\\.)*+\}?){1,2})"
+)
+_HASH_TOKENS = re.compile(_TOKENS.replace("COMMENT", rf"{_SUBSTITUTION}|(?<!\$)#[^\n]*"), re.DOTALL)
 _INTERPOLATION = {
     "javascript": re.compile(r"\$\{([^{}]*+)\}"),
     "ruby": re.compile(r"#\{([^{}]*+)\}"),
@@ -103,8 +106,8 @@ class Script:
                 self._tokens.append(_Token(found.lastgroup, found[found.lastgroup]))
         self._at = self._end = 0
 
-    def analyse(self) -> None:
-        known, tokens = _SINKS[self._language], self._tokens
+    def analyse(self, known: dict[str, Sink]) -> None:
+        tokens = self._tokens
         for at, (kind, text) in enumerate(tokens):
             self._at, self._end = at + 1, min(at + MAX_ARGUMENT_TOKENS, len(tokens))
             if kind == "command" or (text.startswith("`") and self._language != "javascript"):
@@ -191,4 +194,5 @@ class Script:
 
         text = unescape(literal[1:-1])
         interpolates = literal[0] == "`" or (literal[0] == '"' and self._language != "javascript")
-        return _INTERPOLATION[self._language].sub(value, text) if interpolates else text
+        pattern = _INTERPOLATION.get(self._language)
+        return pattern.sub(value, text) if pattern and interpolates else text
