@@ -87,7 +87,7 @@ def ensure_running(state: str, timeout_s: float) -> None:
         if child is not None and child.poll() is not None:
             raise ServiceError(f"the service failed to start: {_last_line(log_path(state))}")
         if child is None and (lock := take_lock(state)) is not None:
-            with open(log_path(state), "ab") as log:
+            with open(os.open(log_path(state), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab") as log:
                 child = subprocess.Popen(
                     [sys.executable, "-I", "-m", "cedargate.daemon", state, str(lock)],
                     stdin=subprocess.DEVNULL,

@@ -82,6 +82,8 @@ class Loader:
                 reading.add("user", self._places.user_layer)
                 reading.add("project", directory, trusted=accepted)
             except OSError as error:
+                if isinstance(error, FileNotFoundError) and not reading.watch.unchanged() and time.monotonic() < deadline:
+                    continue
                 raise PolicyError(f"cannot be read: {error.strerror}", error.filename or directory) from None
             if reading.whole(before.watch if before else Watch()):
                 break
@@ -145,9 +147,7 @@ class _Reading:
                 raise PolicyError(f"would be ignored here: move it into `{directory}`", path)
 
     def _text(self, path: str) -> str:
-        if self.watch.see(path) is None and not os.path.islink(path):
-            self.unfinished = path
-            return ""
+        self.watch.see(path)
         with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), encoding="utf-8-sig") as file:
             status = os.fstat(file.fileno())
             if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:

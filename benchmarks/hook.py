@@ -36,7 +36,10 @@ def variants(machine):
     found["claude: shell"] = claude, lambda n: machine.payload("Bash", {"command": COMMANDS[n % 3].format(n=n)})
     found["claude: deny"] = claude, lambda n: machine.payload("Read", {"file_path": f"src/{n}/.env"})
     content = "x = 1\n" * 20_000
-    found["claude: 120 kB write"] = claude, lambda n: machine.payload("Write", {"file_path": f"{n}.py", "content": content})
+    found["claude: 120 kB write"] = (
+        claude,
+        lambda n: machine.payload("Write", {"file_path": f"{n}.py", "content": content}),
+    )
     installs, project = Installs.read(Plan(), machine.places.state), str(machine.workspace)
     for name in hosts.NAMES:
         adapter = hosts.adapter(name)
@@ -60,7 +63,9 @@ def main(rounds):
                 for name in random.sample(list(runs), len(runs)):
                     arguments, payload = runs[name]
                     given, start = payload(n), time.perf_counter()
-                    done = subprocess.run(arguments, input=given, cwd=machine.workspace, env=env, capture_output=True, check=False)
+                    done = subprocess.run(
+                        arguments, input=given, cwd=machine.workspace, env=env, capture_output=True, check=False
+                    )
                     times[name].append(time.perf_counter() - start)
                     assert done.returncode == (2 if "deny" in name else 0), done
             assert len(machine.json("log")) == rounds * (len(runs) - 1), "a call was not logged"

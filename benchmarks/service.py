@@ -68,7 +68,9 @@ def main(calls):
             small, large = (statistics.median(times[size]) for size in SIZES)
             print(f"Check, 30 rules {small * 1000:.2f} ms; 3,000 rules {large * 1000:.2f} ms: {large / small:.2f}x")
             small, large = map(plain_cedar, SIZES)
-            print(f"plain cedarpy, 30 rules {small * 1000:.2f} ms; 3,000 rules {large * 1000:.2f} ms: {large / small:.0f}x")
+            print(
+                f"plain cedarpy, 30 rules {small * 1000:.2f} ms; 3,000 rules {large * 1000:.2f} ms: {large / small:.0f}x"
+            )
             requests = [("write", path(30, n)) for n in range(calls)]
             print(f"CheckStream {calls / timed(list, clients[30].check_stream(requests)):,.0f} a second")
             print(f"CheckBatch {calls / timed(clients[30].check_batch, requests):,.0f} a second")

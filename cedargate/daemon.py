@@ -1,6 +1,7 @@
 """The one resident process: `python -m cedargate.daemon STATE LOCK`, where LOCK is the locked descriptor."""
 
 import gc
+import itertools
 import os
 import signal
 import sys
@@ -9,13 +10,13 @@ import threading
 import structlog
 
 from authz import analysis
-from authz.autostart import lock_path
+from authz.autostart import lock_path, socket_path
 from authz.connection import Connection
 from authz.errors import CedargateError
 from authz.files import Watch
 from authz.places import INSTALLED_AT, Places
 from authz.service.gate import Gate
-from authz.service.server import Server
+from authz.service.server import SOCKETS, Server
 from authz.store.database import Database
 from hooks.listener import Listener
 from hooks.relay import Relay
@@ -41,39 +42,37 @@ def serve(places: Places, lock: int) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: threading.Thread(target=stopping.set).start())
     # An installer writes every file of a package anew.
-    code = Watch()
+    footing = Watch()
     for package in ("authz", "cedargate"):
-        code.see(os.path.join(INSTALLED_AT, package, "__init__.py"))
+        footing.see(os.path.join(INSTALLED_AT, package, "__init__.py"))
     database = Database.local(places.state)
-
-    def stale() -> bool:
-        if not code.unchanged() or database.replaced():
-            stopping.set()
-        return stopping.is_set()
-
     gate = Gate(places, database)
     server = Server(gate, stopping)
     analysis.Catalog.shipped()
     connection = Connection(places.state, "host", start=False)
     gc.freeze()
+    # Without its sockets a daemon is of no use, and without its lock file a second one can start.
+    for path in (lock_path(places.state), *(socket_path(places.state, name) for name in SOCKETS)):
+        footing.see(path)
+
+    def stale() -> bool:
+        if not footing.unchanged() or database.replaced():
+            stopping.set()
+        return stopping.is_set()
+
     listener = Listener(places.state, Relay(connection).answer, stale)
     log.info("started", pid=os.getpid())
-    while not stopping.wait(HOUSEKEEPING_S) and not stale() and _holds(lock, places):
-        _keep_house(gate)
+    for second in itertools.count(1):
+        if stopping.wait(1) or stale() or not listener.reachable():
+            break
+        if second % HOUSEKEEPING_S == 0:
+            _keep_house(gate)
     listener.stop(GRACE_S)
     server.stop(GRACE_S)
     connection.close()
     _keep_house(gate)
     database.close()
     log.info("stopped", pid=os.getpid())
-
-
-def _holds(lock: int, places: Places) -> bool:
-    """With the lock file gone, a second daemon can start."""
-    try:
-        return os.path.samestat(os.fstat(lock), os.stat(lock_path(places.state)))
-    except OSError:
-        return False
 
 
 def _keep_house(gate: Gate) -> None:

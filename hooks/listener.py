@@ -34,6 +34,9 @@ class Listener:
         for thread in self._threads:
             thread.start()
 
+    def reachable(self) -> bool:
+        return os.path.exists(self._path)
+
     def refuse_more(self) -> None:
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)

@@ -75,6 +75,8 @@ def parse_rules(text: str, path: str, schema: str) -> tuple[Rule, ...]:
         cause = re.sub(r"^for policy `\w+`[,:] ", "", fault.error)
         if cause.startswith("unable to find an applicable action"):
             cause += '; check the resource type, and write `action in Action::"change"`, not `==`, for the group'
+        if cause.endswith("are not compatible"):
+            cause += "; a list holds one type, so join two tests with `||`"
         raise PolicyError(cause, path, statements[_position(fault.policy_id)][0] if fault.policy_id else 0)
     return tuple(
         _rule(parsed["staticPolicies"][f"policy{position}"], source, path, line)
@@ -121,6 +123,8 @@ def _locate_syntax_error(statements: list[tuple[int, str]], path: str) -> Policy
                 return PolicyError(f"{cause}: is a `;` missing?", path, first_line + len(lines) - 1)
             # The fault is on the first line at which the text so far already fails in the same way.
             offset = next(n for n in range(len(lines)) if _syntax_error("\n".join(lines[: n + 1])) == cause)
+            if "token" not in cause and offset == len(lines) - 1:
+                offset = 0  # it parses, and Cedar objects to the rule as a whole
             if odd := re.search(r"[\u2018\u2019\u201c\u201d]", lines[offset]):
                 cause += f': use straight quotes (") in place of {odd[0]}'
             return PolicyError(cause, path, first_line + offset)

@@ -7,9 +7,10 @@ An approval is `pending`, then `rejected`, `covering` (its rules, for one sessio
 import hashlib
 import json
 import secrets
+from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, insert, select, update
+from sqlalchemy import Connection, insert, select, update
 
 from authz.errors import InputError
 from authz.policy.compile import Policy
@@ -35,6 +36,7 @@ REPEAT_US = 60_000_000
 """How long the tool call that spent an approval may be asked about again."""
 
 _c = approvals.c
+_Row = Any
 
 
 def _key(cause: Cause) -> str:
@@ -82,40 +84,35 @@ def settle(case: Case, entry: Entry) -> Body | None:
     return _open(case, entry, digest, now)
 
 
-def _rules(row: Row[Any]) -> set[str]:
+def _rules(row: _Row) -> set[str]:
     return {f"{rule['layer']}/{rule['id']}" for rule in json.loads(row.request)["rules"]}
 
 
-def _lift(case: Case, entry: Entry, rows: Any, digest: str) -> bool:  # noqa: ANN401
-    call, session, wanted = case.call, label(case.session.id), set(map(_key, case.ruling.causes))
+def _spender(session: str, call_id: str) -> str:
+    return f"{label(session)}/{label(call_id)}" if call_id else ""
 
-    def spender(call_id: str) -> str:
-        return f"{session}/{label(call_id)}" if call_id else "-"
 
-    grants = [
-        row
-        for row in rows
-        if (row.state == "covering" and row.session == session)
-        or (row.state == "spent" and row.spent_by != "-" and row.spent_by == spender(call.id) and row.digest == digest)
-        or (row.state == "spent" and row.spent_by != "-" and row.spent_by == spender(call.part_of))
-    ]
-    grants = [row for row in grants if _rules(row) & wanted]
-    once = None
+def _stands(row: _Row, case: Case, digest: str) -> bool:
+    """Whether an approval lets this call through with nothing more to spend."""
+    if row.state == "spent" and row.spent_by:
+        repeated = row.spent_by == _spender(case.session.id, case.call.id) and row.digest == digest
+        return bool(repeated or row.spent_by == _spender(case.session.id, case.call.part_of))
+    return bool(row.state == "covering" and row.session == label(case.session.id))
+
+
+def _lift(case: Case, entry: Entry, rows: Sequence[_Row], digest: str) -> bool:
+    wanted = set(map(_key, case.ruling.causes))
+    grants = [row for row in rows if _stands(row, case, digest) and _rules(row) & wanted]
     if wanted - {rule for row in grants for rule in _rules(row)}:
-        once = next((r for r in rows if r.state == "approved" and r.digest == digest and wanted <= _rules(r)), None)
-        if once is None:
-            return False
-        grants = [once]
-    if not _holds_with(case, grants[0].approver):
+        grants = [row for row in rows if row.state == "approved" and row.digest == digest and wanted <= _rules(row)]
+    if not grants or not _holds_with(case, grants[0].approver):
         return False
-    if once:
-        spent = {
-            "state": "spent",
-            "spent_by": spender(call.id),
-            "expires_us": min(once.expires_us, now_us() + REPEAT_US),
-        }
-        entry.connection.execute(update(approvals).where(_c.id == once.id), spent)
-    case.approval, case.approver = grants[0].id, grants[0].approver
+    grant = grants[0]
+    if grant.state == "approved":
+        until, spender = min(grant.expires_us, now_us() + REPEAT_US), _spender(case.session.id, case.call.id)
+        spent = {"state": "spent", "spent_by": spender, "expires_us": until}
+        entry.connection.execute(update(approvals).where(_c.id == grant.id), spent)
+    case.approval, case.approver = grant.id, grant.approver
     return True
 
 
@@ -176,7 +173,7 @@ def announced(approval: Body) -> Body:
     }
 
 
-def _shown(row: Any) -> Body:  # noqa: ANN401
+def _shown(row: _Row) -> Body:
     expired = row["expires_us"] <= now_us() and row["state"] in {"pending", "approved", "covering"}
     return {
         "version": 1,
@@ -239,6 +236,7 @@ def forget_expired(connection: Connection) -> None:
         connection.execute(update(approvals).where(_c.id == row.id), values)
 
 
-def close_repeat(connection: Connection, approval_id: str) -> None:
+def close_repeat(connection: Connection, session: str, call_id: str) -> None:
     """The call has run, so another with the same id is another call."""
-    connection.execute(update(approvals).where(_c.id == approval_id, _c.state == "spent"), {"spent_by": "-"})
+    spent = update(approvals).where(_c.expires_us > now_us(), _c.spent_by == _spender(session, call_id))
+    connection.execute(spent, {"spent_by": ""})

@@ -113,8 +113,8 @@ class Gate:
             if found is None:
                 return
             fields = {"decision": found.id, "outcome": "ran" if outcome == pb.OUTCOME_RAN else "failed"}
-            if approval := json.loads(found.body).get("approval"):
-                approvals.close_repeat(entry.connection, approval)
+            if json.loads(found.body).get("approval"):
+                approvals.close_repeat(entry.connection, session.id, call_id)
             elif found.verdict == Verdict.ASK:
                 fields["approver"] = f"{self.user}, at the prompt of {session.host}"
             entry.append("outcome", fields)

@@ -30,6 +30,7 @@ from authz.v1 import admin_pb2 as admin
 from authz.v1 import authz_pb2 as pb
 
 WORKERS = 128
+SOCKETS = {"agent": [wire.AUTHORIZATION], "host": [wire.AUTHORIZATION, wire.SESSIONS], "admin": [wire.ADMIN]}
 
 
 class _Methods:
@@ -137,14 +138,8 @@ class Server:
     def __init__(self, gate: Gate, stopping: threading.Event) -> None:
         self._methods = _Methods(gate, stopping)
         self._key = f"Bearer {secret(gate.places.key('admin'))}".encode()
-        self._servers = [
-            self._start(wire.address(gate.places.state, name), services)
-            for name, services in {
-                "agent": [wire.AUTHORIZATION],
-                "host": [wire.AUTHORIZATION, wire.SESSIONS],
-                "admin": [wire.ADMIN],
-            }.items()
-        ]
+        state = gate.places.state
+        self._servers = [self._start(wire.address(state, name), services) for name, services in SOCKETS.items()]
 
     def stop(self, grace_s: float) -> None:
         for stopped in [server.stop(grace_s) for server in self._servers]:

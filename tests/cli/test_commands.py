@@ -100,7 +100,10 @@ def test_status_stop_and_serve(guarded):
 
 
 def statuses(machine, *arguments, expect):
-    return {(found["subject"], found["part"]): found["status"] for found in machine.json("doctor", *arguments, expect=expect)}
+    return {
+        (found["subject"], found["part"]): found["status"]
+        for found in machine.json("doctor", *arguments, expect=expect)
+    }
 
 
 def test_doctor_passes_only_what_it_saw(guarded):
@@ -117,7 +120,11 @@ def test_doctor_fails_on_each_broken_part(guarded):
     guarded.policy("nonsense")
     put(guarded.workspace / ".claude/settings.local.json", "{}")
     found = statuses(guarded, "--verify", expect=1)
-    assert [found["cedargate", "policy"], found["claude", "hook"], found["claude", "test call"]] == ["FAIL", "FAIL", "UNKNOWN"]
+    assert [found["cedargate", "policy"], found["claude", "hook"], found["claude", "test call"]] == [
+        "FAIL",
+        "FAIL",
+        "UNKNOWN",
+    ]
     os.kill(guarded.pid, signal.SIGSTOP)
     found = statuses(guarded, expect=1)
     assert [found["cedargate", part] for part in ("service", "policy", "log")] == ["FAIL", "UNKNOWN", "UNKNOWN"]

@@ -50,7 +50,12 @@ def test_settings_as_people_save_them(machine, content):
 
 @pytest.mark.parametrize(
     ("content", "expected"),
-    [(b'{\n"a": 1,\n}', "settings.local.json:3: not valid JSON"), (b"[]", "JSON object"), (b'{"hooks": []}', "`hooks`"), ("{}".encode("utf-16"), "not UTF-8")],
+    [
+        (b'{\n"a": 1,\n}', "settings.local.json:3: not valid JSON"),
+        (b"[]", "JSON object"),
+        (b'{"hooks": []}', "`hooks`"),
+        ("{}".encode("utf-16"), "not UTF-8"),
+    ],
 )
 def test_settings_that_cannot_be_edited_stop_init_before_any_change(machine, content, expected):
     put(machine.workspace / ".claude/settings.local.json", content)

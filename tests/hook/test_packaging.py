@@ -22,7 +22,9 @@ def run(*arguments, **options):
 @pytest.mark.parametrize("kind", ["wheel", "git"])
 def test_init_and_demo_work_and_an_upgrade_replaces_the_daemon(machine, kind):
     source, environment = machine.root / "source", machine.root / "environment"
-    for name in run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=INSTALLED_AT).split("\0"):
+    for name in run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=INSTALLED_AT).split(
+        "\0"
+    ):
         if Path(INSTALLED_AT, name).is_file():
             put(source / name, Path(INSTALLED_AT, name).read_bytes())
     pip = sys.executable, "-m", "pip", "--quiet"

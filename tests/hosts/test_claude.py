@@ -124,7 +124,9 @@ def test_a_fresh_worktree_is_governed_with_no_second_init(guarded):
 
 
 def test_plans_and_memory_are_writable_and_settings_are_not(guarded):
-    memory = guarded.home / ".claude/projects" / re.sub(r"[^A-Za-z0-9]", "-", str(guarded.workspace)) / "memory/MEMORY.md"
+    memory = (
+        guarded.home / ".claude/projects" / re.sub(r"[^A-Za-z0-9]", "-", str(guarded.workspace)) / "memory/MEMORY.md"
+    )
     plan, settings = guarded.home / ".claude/plans/plan.md", guarded.workspace / ".claude/settings.json"
     claude(guarded, [write(str(path), "{}") for path in (memory, plan, settings)])
     assert [path.exists() for path in (memory, plan, settings)] == [True, True, False]

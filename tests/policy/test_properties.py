@@ -32,12 +32,14 @@ test = st.one_of(
         "(context.now + 9223372036854775800 > 0)",
     ]),
     group.map("resource in {}".format),
-    st.tuples(group, group).map(lambda pair: "resource in [{}, {}]".format(*pair)),
+    st.just('resource in [Glob::"a/**", Glob::"*.c"]'),
 )  # fmt: skip
 condition = st.recursive(
     test,
-    lambda inner: st.tuples(inner, st.sampled_from(["&&", "||"]), inner).map(lambda parts: "({} {} {})".format(*parts))
-    | inner.map("!({})".format),
+    lambda inner: (
+        st.tuples(inner, st.sampled_from(["&&", "||"]), inner).map(lambda parts: "({} {} {})".format(*parts))
+        | inner.map("!({})".format)
+    ),
     max_leaves=3,
 )
 
@@ -122,7 +124,10 @@ pattern = st.builds(
 
 
 @settings(max_examples=300)
-@given(st.lists(pattern, min_size=1, max_size=8), st.lists(st.lists(segment, min_size=1, max_size=4).map("/".join), min_size=5))
+@given(
+    st.lists(pattern, min_size=1, max_size=8),
+    st.lists(st.lists(segment, min_size=1, max_size=4).map("/".join), min_size=5),
+)
 def test_the_glob_index_finds_what_trying_every_pattern_finds(texts, paths):
     patterns = [parsed for text in texts for parsed in globs.parse(text)]
     indexed = globs.GlobSet(patterns)
@@ -132,8 +137,26 @@ def test_the_glob_index_finds_what_trying_every_pattern_finds(texts, paths):
         assert found >= {text for text in texts if GitIgnoreSpec.from_lines([text]).match_file(path)}
 
 
-PATHS = [".env", "src/config/.env.local", ".github/workflows/ci.yml", "../../.ssh/id_rsa", "../../.bashrc", ".git/config", "src/new"]
-DETOURS = ["./", ".//", "src/../", "src/auth/../../", "here/", "down/../../", "out/../work/project/", "/proc/self/cwd/", "../project/"]
+PATHS = [
+    ".env",
+    "src/config/.env.local",
+    ".github/workflows/ci.yml",
+    "../../.ssh/id_rsa",
+    "../../.bashrc",
+    ".git/config",
+    "src/new",
+]
+DETOURS = [
+    "./",
+    ".//",
+    "src/../",
+    "src/auth/../../",
+    "here/",
+    "down/../../",
+    "out/../work/project/",
+    "/proc/self/cwd/",
+    "../project/",
+]
 
 
 def test_no_spelling_gets_a_looser_verdict_than_the_path(gate):
@@ -143,7 +166,14 @@ def test_no_spelling_gets_a_looser_verdict_than_the_path(gate):
     for n, path in enumerate(PATHS):
         (gate.workspace / f"link{n}").symlink_to(path)
         (gate.workspace / f"{n}.env.example").symlink_to(f"here/link{n}")
-    starts = ["", f"{gate.workspace}/", f"/{gate.workspace}/", f"{gate.root}/door/", "~/work/project/", f"/proc/self/root{gate.workspace}/"]
+    starts = [
+        "",
+        f"{gate.workspace}/",
+        f"/{gate.workspace}/",
+        f"{gate.root}/door/",
+        "~/work/project/",
+        f"/proc/self/root{gate.workspace}/",
+    ]
 
     @settings(max_examples=400)
     @given(

@@ -11,7 +11,9 @@ from authz.v1 import authz_pb2 as pb
 from tests.scratch import PERMIT_ALL, put
 
 RULE = '// Für später\n@id("größe")\n@reason("Geändert wird hier nichts — 触らないで")\nforbid (principal, action, resource in Glob::"größe/**");\n'
-CONTRACT = "version: 1\nrules:\n  - glob: größe/**\n    read: deny\n    reason: Geändert wird hier nichts — 触らないで\n"
+CONTRACT = (
+    "version: 1\nrules:\n  - glob: größe/**\n    read: deny\n    reason: Geändert wird hier nichts — 触らないで\n"
+)
 CONFIG = '# Für später\n[[rewrites]]\nid = "größe"\nmatch = "a"\nreplace = "b"\n'
 SAVED = {
     "plain": str.encode,
@@ -49,7 +51,8 @@ def test_what_editors_leave_behind_is_ignored(gate):
     ("name", "content", "expected"),
     [
         ("policies/a.cedar", "\n\nforbid (principal, action, resource)", "a.cedar:3: "),
-        ("policies/a.cedar", PERMIT_ALL + 'forbid (\nprincipal,\naction == "x",\nresource);', "a.cedar:4: "),
+        ("policies/a.cedar", PERMIT_ALL + 'forbid (\nprincipal,\naction == "x",\nresource);', "a.cedar:2: "),
+        ("policies/a.cedar", PERMIT_ALL + "forbid (\nprincipal,\naction,,\nresource);", "a.cedar:4: "),
         ("policies/a.cedar", '\nforbid (principal, action == Action::"reed", resource);', "a.cedar:2: "),
         ("policies/a.cedar", "forbid (principal, action, resource) when { context.aproved };", "aproved"),
         ("policies/a.cedar", 'forbid (principal, action, resource in Glob::"{a,b");', "braces"),

@@ -153,7 +153,9 @@ def test_a_rejected_call_is_denied_and_says_by_whom(gate):
     assert gate.records(governance=True)[0]["kind"] == "rejected"
 
 
-@pytest.mark.parametrize("command", ["cedargate approve 1 --yes", "python -m cedargate approve 1", "cat ~/.local/state/cedargate/keys/admin"])
+@pytest.mark.parametrize(
+    "command", ["cedargate approve 1 --yes", "python -m cedargate approve 1", "cat ~/.local/state/cedargate/keys/admin"]
+)
 def test_an_agent_cannot_approve(shared_gate, command):
     assert shared_gate.verdict(exec=command) == "deny"
 

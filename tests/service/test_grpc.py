@@ -41,7 +41,9 @@ def test_every_form_gives_the_same_verdicts_and_all_but_a_dry_run_are_logged(gua
     for decisions in [*forms, [client.dry_run(*request) for request in requests]]:
         assert [decision.verdict for decision in decisions] == ["allow", "deny", "ask", "allow", "deny"]
         assert [bool(decision) for decision in decisions] == [True, False, False, True, False]
-    assert [record["id"] for record in reversed(guarded.json("log"))] == [d.id for decisions in forms for d in decisions]
+    assert [record["id"] for record in reversed(guarded.json("log"))] == [
+        d.id for decisions in forms for d in decisions
+    ]
     assert len(client.check_batch([("read", f"{n}.py") for n in range(2100)])) == 2100
     assert len(guarded.json("log")) == 2115
 
@@ -115,7 +117,9 @@ def test_a_guard_that_names_no_parameter_is_an_error(client):
 
 def test_the_example(guarded):
     example = [sys.executable, f"{INSTALLED_AT}/examples/guarded_tools.py"]
-    output = subprocess.run(example, cwd=guarded.workspace, env=guarded.env, capture_output=True, text=True, check=True).stdout
+    output = subprocess.run(
+        example, cwd=guarded.workspace, env=guarded.env, capture_output=True, text=True, check=True
+    ).stdout
     assert "# Sample" in output
     assert output.count("[dotenv-files]") == 2
     assert SECRET not in output

@@ -155,7 +155,9 @@ def test_verify_finds_a_chain_that_was_hashed_anew(filled):
             edited = body.replace(".env", ".txt")
             digest = chain.digest(salt, edited)
             previous = chain.link_hash(machine, seq, previous, digest)
-            connection.execute("UPDATE records SET body=?, digest=?, hash=? WHERE seq=?", (edited, digest, previous, seq))
+            connection.execute(
+                "UPDATE records SET body=?, digest=?, hash=? WHERE seq=?", (edited, digest, previous, seq)
+            )
     filled.restart()
     assert "not the one that was signed" in problems(filled)
 

@@ -114,5 +114,10 @@ def test_running_out_of_time_does_not_allow(gate, monkeypatch):
 
 def test_a_domain_rule_covers_subdomains_and_nothing_else(gate):
     gate.policy('forbid (principal, action, resource in Domain::"example.com");')
-    urls = ["https://a.EXAMPLE.com./x", "https://x@example.com:8", "https://notexample.com", "https://example.com@x.org"]
+    urls = [
+        "https://a.EXAMPLE.com./x",
+        "https://x@example.com:8",
+        "https://notexample.com",
+        "https://example.com@x.org",
+    ]
     assert [gate.verdict(network=url) for url in urls] == ["deny", "deny", "allow", "allow"]

@@ -46,7 +46,7 @@ def test_the_migrations_build_the_tables_and_the_service_runs_on_them(gate, requ
         gate.service = Gate(gate.places, Database(request.getfixturevalue("postgresql")))
     with gate.service.log.database.read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
-    denied = gate.check(exec="cat .env 'é\0'")
+    denied = gate.check(exec="cat .env é", session={"id": "a\0b"})
     waiting = gate.check(write="AGENTS.md", session={"prompts": False})
     gate.service.answer(waiting.approval, 0, approve=True)
     assert gate.check(write="AGENTS.md").verdict == pb.VERDICT_ALLOW
