@@ -82,7 +82,11 @@ class Loader:
                 reading.add("user", self._places.user_layer)
                 reading.add("project", directory, trusted=accepted)
             except OSError as error:
-                if isinstance(error, FileNotFoundError) and not reading.watch.unchanged() and time.monotonic() < deadline:
+                if (
+                    isinstance(error, FileNotFoundError)
+                    and not reading.watch.unchanged()
+                    and time.monotonic() < deadline
+                ):
                     continue
                 raise PolicyError(f"cannot be read: {error.strerror}", error.filename or directory) from None
             if reading.whole(before.watch if before else Watch()):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import assert_never
 
 from authz.access import UNKNOWN, Access, Action, Command, Credential, Endpoint, File, Role, Tool
-from authz.facts import paths, trees
+from authz.facts import paths, pushes, trees
 from authz.facts.ground import OUTSIDE, Ground
 from authz.policy.query import Query
 from authz.policy.rules import Uid
@@ -102,6 +102,7 @@ def _command(action: Action, command: Command, part: str, ground: Ground, cwd: s
         ("subcommand", encodable(command.subcommand)),
         ("flags", frozenset(map(encodable, command.flags))),
         ("operands", frozenset(map(encodable, command.operands))),
+        ("pushes_to", pushes.destination(command)),
     )
     names = paths.spellings(command.script, cwd) if command.script else []
     found = [_globs(ground.groups(name, directory=False)) for name in names]

@@ -120,6 +120,7 @@ def _access(finding: Finding) -> Body:
     if isinstance(command := finding.access.resource, Command):
         words: dict[str, Value] = {
             "subcommand": _word(command.subcommand, target),
+            "pushes_to": safe(str(attributes["pushes_to"])),
             "flags": frozenset(_word(flag, target) for flag in sorted(command.flags)[:MAX_WORDS]),
             "operands": frozenset(_word(operand, target) for operand in command.operands[:MAX_WORDS]),
         }
