@@ -15,6 +15,7 @@ URL = re.compile(r"[A-Za-z][A-Za-z\d+.-]{0,20}://")
 
 _STANDARD_INPUT = frozenset({"-", "/dev/stdin", "/dev/fd/0"})
 _PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443, "ftp": 21, "ssh": 22, "git": 9418}
+_HOME = re.compile(r"(?:~|\$HOME|\$\{HOME\})(?=/|$)")
 _PATH_LIKE = re.compile(r"\.[^\s]*|[^\s]*/[^\s]*")
 
 
@@ -46,7 +47,7 @@ class Call:
         self.output: str | None = None
         """What it prints, where that is known."""
         self.outcomes: list[State] | None = None
-        """How it may leave the shell. Only a builtin sets this."""
+        """How it may leave the shell. Without this, the shell is as it was and the outcome unknown."""
 
     def command(self) -> Command:
         return Command(
@@ -64,6 +65,11 @@ class Call:
         if UNKNOWN in word:
             word = plain(SELECTED.sub(self._sample, word))
         return absolute(word, plain(self.state.cwd))
+
+    def at_home(self, text: str) -> str:
+        """Expand `~` and `$HOME` in text that no shell has, as many programs do."""
+        found = _HOME.match(text)
+        return self.state.get("HOME") + text[found.end() :] if found else text
 
     def selection(self, word: str) -> Selection | None:
         found = SELECTED.fullmatch(word)
@@ -148,7 +154,8 @@ class Call:
         elif self.selection(word):
             self.search(word)
         else:
-            for text in dict.fromkeys([word, word.partition("=")[2].lstrip("@") or word.lstrip("@")]):
+            values = re.findall(r"=@?([^=,]+)", word)  # as in `id=key,src=path`
+            for text in dict.fromkeys(map(self.at_home, [word, word.lstrip("@"), *values])):
                 if _PATH_LIKE.fullmatch(text) or self.disk.exists(self.path(text)):
                     self.read(text)
 

@@ -17,7 +17,6 @@ from authz.analysis.patches import apply_patch
 from authz.analysis.scene import Scene
 
 _URLS = re.compile(rf"(?:{URL.pattern}|\bfile:/)[^\s<>\"'`]+", re.IGNORECASE)
-_HOME = re.compile(r"(?:~|\$HOME|\$\{HOME\})(?=/|$)")
 _LANGUAGE_NAMES: dict[str, Language] = {
     "shell": "shell",
     "py": "python",
@@ -78,7 +77,7 @@ def mentions(strings: Iterable[str], scene: Scene) -> list[Access]:
 
     def run(call: Call) -> None:
         for text in strings:
-            call.mention(_at_home(text.replace(UNKNOWN, ""), call))
+            call.mention(text.replace(UNKNOWN, ""))
 
     return _analyse("", scene, run)
 
@@ -90,20 +89,15 @@ def search(path: str, globs: Iterable[str], scene: Scene, *, everything: bool = 
     """
 
     def run(call: Call) -> None:
-        search_tree(call, [_at_home(path, call) or "."], list(globs), everything=everything)
+        search_tree(call, [call.at_home(path) or "."], list(globs), everything=everything)
 
     return _analyse(path, scene, run)
 
 
-def _at_home(text: str, call: Call) -> str:
-    found = _HOME.match(text)
-    return call.state.get("HOME") + text[found.end() :] if found else text
-
-
 def _analyse(text: str, scene: Scene, run: Callable[[Call], object], part: str = "") -> list[Access]:
     findings = Findings(scene)
-    variables = {"TMPDIR": (), "PWD": (scene.cwd,)} | {name: (value,) for name, value in scene.env.items()}
-    state = State(scene.cwd, variables, frozenset({"TMPDIR", *scene.env}))
+    variables = {"PWD": (scene.cwd,)} | {name: (value,) for name, value in scene.env.items()}
+    state = State(scene.cwd, variables, frozenset(scene.env))
     note = ""
     try:
         check_size(text)

@@ -27,7 +27,7 @@ class Catalog:
     @cache
     def shipped() -> "Catalog":
         tables = {}
-        for file_name in sorted(os.listdir(_DIRECTORY)):
+        for file_name in sorted(name for name in os.listdir(_DIRECTORY) if name.endswith(".toml")):
             with open(os.path.join(_DIRECTORY, file_name), "rb") as file:
                 for name, table in tomllib.load(file).items():
                     tables.update(dict.fromkeys([name, *table.get("aliases", ())], (name, table)))

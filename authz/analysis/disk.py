@@ -100,12 +100,14 @@ class Disk:
 
     def is_surely_directory(self, path: str) -> bool:
         self._budget.characters.spend(len(self._settled))
+        found = self._stat(path)
+        if found and not stat.S_ISDIR(found.st_mode):
+            return False
         inside = os.path.normpath(path) + "/"
         for other, directory in reversed(self._settled.items()):
             if (other + "/").startswith(inside) if directory else inside.startswith(other + "/"):
                 return directory
-        found = self._stat(path)
-        return found is not None and stat.S_ISDIR(found.st_mode)
+        return found is not None
 
     def is_empty(self, path: str) -> bool:
         found = self._stat(path, follow=False)

@@ -46,16 +46,10 @@ def _apply(call: Call, program: Program, *, shipped: bool) -> None:
     if shipped and (respell := handlers.RESPELL.get(program.name)):
         words = respell(words)
     arguments = program.read(words, call.state.exported)
-    call.subcommand = " ".join(arguments.subcommand)
-    call.flags = set(arguments.flags)
-    call.operands = arguments.operands + arguments.rest
-    if not program.name:
-        call.subcommand = "".join(word for word in arguments.operands[:1] if word.replace("-", "").isalpha())
-    elif UNKNOWN in "".join(arguments.subcommand[:1]) and any(rule.effects for rule in entry.rules):
-        call.effects.add(Effect.UNDETERMINED)
-
-    dry = arguments.has_any(entry.dry_run)
-    explains = bool(words) and words[-1] == "--help" and arguments.has("--help")
+    _describe(call, program, arguments)
+    dry = arguments.has_any(entry.dry_run) and not arguments.has("--no-dry-run")
+    # After another option, `--help` may be that option's value.
+    explains = arguments.flags == {"--help"} and words[-1] == "--help"
     for behaviour in (entry, *arguments.rules):
         call.effects.update(() if dry or explains else behaviour.effects)
         if behaviour.credential:
@@ -70,6 +64,16 @@ def _apply(call: Call, program: Program, *, shipped: bool) -> None:
         call.output = _output(call, entry.output)
     if shipped and not dry and (handler := handlers.AFTER_ENTRY.get(program.name)):
         handler(call, arguments)
+
+
+def _describe(call: Call, program: Program, arguments: Arguments) -> None:
+    call.subcommand = " ".join(arguments.subcommand)
+    call.flags = set(arguments.flags)
+    call.operands = arguments.operands + arguments.rest
+    if not program.name:
+        call.subcommand = "".join(word for word in arguments.operands[:1] if word.replace("-", "").isalpha())
+    elif UNKNOWN in "".join(arguments.subcommand[:1]) and any(rule.effects for rule in program.entry.rules):
+        call.effects.add(Effect.UNDETERMINED)
 
 
 def _use_arguments(call: Call, arguments: Arguments, *, dry: bool) -> None:

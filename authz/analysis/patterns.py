@@ -52,15 +52,15 @@ def matcher(pattern: str, *, ignore_case: bool = False) -> Callable[[str], objec
 
 def selector(include: Iterable[str], exclude: Iterable[str], budget: Budget) -> Select:
     """Accepts the relative paths that some `include` pattern matches, or all without one, less the excluded."""
-    wanted, unwanted = _path_test(include, budget), _path_test(exclude, budget)
+    wanted, unwanted = _path_tests(include, budget), _path_tests(exclude, budget)
 
     def select(relative: str) -> bool:
         names = relative.rstrip("/").split("/")
         tails = ["/".join(names[start:]) for start in range(len(names))]
-        if wanted and not any(test(tail) for test in wanted for tail in tails):
+        if wanted and not any(test(tail) for test, nested in wanted for tail in (tails if nested else names[-1:])):
             return False
         heads = ["/".join(names[:end]) for end in range(1, len(names))]
-        return not any(test(piece) for test in unwanted for piece in (*names, *tails, *heads))
+        return not any(test(piece) for test, _ in unwanted for piece in (*names, *tails, *heads))
 
     return select
 
@@ -79,8 +79,7 @@ def sample(pattern: str) -> str:
     return re.sub(r"\[[^\]]{0,64}\]|^\*|\?", "_", pattern.rpartition("/")[2]).replace("*", "")
 
 
-def _path_test(patterns: Iterable[str], budget: Budget) -> list[Callable[[str], object]]:
-    return [
-        matcher(choice.removeprefix("./").removeprefix("**/").strip("/").replace("**/", "*"))
-        for choice in choices(patterns, budget)
-    ]
+def _path_tests(patterns: Iterable[str], budget: Budget) -> list[tuple[Callable[[str], object], bool]]:
+    """Each pattern's test, and whether it spans directories."""
+    trimmed = [choice.removeprefix("./").removeprefix("**/").strip("/") for choice in choices(patterns, budget)]
+    return [(matcher(pattern.replace("**/", "*")), "/" in pattern) for pattern in trimmed]

@@ -44,10 +44,10 @@ def run_after_dashes(call: Call, arguments: Arguments) -> None:
 
 def run_code(call: Call, language: Language, text: str, arguments: Sequence[str] = ()) -> None:
     with call.findings.budget.nesting:
-        if language == "shell":
-            call.start_shell(text, arguments)
-        elif language != "sql" and plain(text).strip() == UNKNOWN:
+        if language != "sql" and plain(text).strip() == UNKNOWN:
             mark_undetermined(call, text)
+        elif language == "shell":
+            call.start_shell(text, arguments)
         else:
             inline.analyse(call, language, text)
 

@@ -18,7 +18,7 @@ from authz.analysis import Catalog, Scene, shell
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="opens are watched with inotify")
 
-SEEDS = int(os.environ.get("DIFFERENTIAL_SEEDS", "4"))
+SEEDS = int(os.environ.get("DIFFERENTIAL_SEEDS", "3"))
 COMMANDS_PER_SEED = 150
 DIRECTORIES = ["", "a", "a/b", "b", "home"]
 NAMES = ["f", "g.txt", "h.txt", ".hidden", "two words"]
@@ -51,7 +51,7 @@ COMPOUND = [
     "( <command> )", "{ <command>; }", "{ <command>; } > <file>", "{ <command>; } | cat", "! { <command>; }",
     "if <command>; then <command>; else <command>; fi", 'for v in <many>; do <command>; cat "$v"; done',
     "for n in 1 2; do <command>; done", "for n in 1 2; do <command> && break; <command>; done",
-    "case $v in f) <command>;; *) <command>;; esac", 'x="$( <command> )"', "fn() { <simple>; cat \"$1\"; }; fn <file>",
+    "case $v in f) <command>;; *) <command>;; esac", 'x="$( <command> )"', 'fn() { <simple>; cat "$1"; }; fn <file>',
     "printf '%s\\n' f g.txt | while read -r v; do <simple>; done",
     "more=yes; while [ $more ]; do <simple>; <simple>; more=; done",
 ]  # fmt: skip

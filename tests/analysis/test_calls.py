@@ -42,6 +42,11 @@ def test_a_part_is_short_and_holds_no_heredoc(scene, command):
     assert all(0 < len(part) <= 200 and "body" not in part for part in parts)
 
 
+def test_a_part_shows_unknown_text_as_an_ellipsis(scene):
+    assert [access.part for access in shell('sh -c "ls $(cat a)"', scene)][-1] == "ls …"
+    assert [access.part for access in shell('eval "$X"', scene)] == ['eval "$X"']
+
+
 @pytest.mark.parametrize(
     ("command", "expected"),
     [

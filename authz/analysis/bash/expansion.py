@@ -120,7 +120,9 @@ class Expander:
     def _conditional(self, part: Parameter, value: Value) -> list[_Piece] | None:
         """What `${name:-word}` or its kin gives, when that is not the variable's own value."""
         alternative = part.operator.endswith("+")
-        if value == UNKNOWN_VALUE:
+        if part.name == "TMPDIR" and part.name not in self.state.variables:
+            value = ()  # set or not, it names a temp directory, for which the default can stand in
+        elif value == UNKNOWN_VALUE:
             self.maybe_unset.append(part.name)
         missing = not any(value) if part.operator.startswith(":") else not value
         if missing == alternative:

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable
 
+from authz.access import UNKNOWN
 from authz.analysis.bash import syntax
 from authz.analysis.bash.scanner import Scanner
 from authz.analysis.bash.syntax import Assignment, Node, Parameter, Part, Redirect, Simple, Text, Word
 from authz.analysis.limits import Budget
+from authz.analysis.values import plain
 
 MAX_PART_CHARS = 200
 
@@ -158,8 +160,10 @@ class Parser(Scanner):
 
     def _excerpt(self, start: int) -> str:
         """One line of the text from `start`, which leaves out the body of any heredoc nested in it."""
-        text = self.text[start : min(self.at, start + MAX_PART_CHARS)].replace("\\\n", "")
-        return (text.partition("\n")[0] if "<<" in text else text).rstrip()
+        text = (
+            plain(self.text[start : min(self.at, start + 4 * MAX_PART_CHARS)]).replace("\\\n", "").replace(UNKNOWN, "…")
+        )
+        return (text.partition("\n")[0] if "<<" in text else text)[:MAX_PART_CHARS].rstrip()
 
     def _assignment(self) -> Assignment | None:
         name = _ASSIGNED.match(self.text, self.at)

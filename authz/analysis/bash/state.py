@@ -37,6 +37,10 @@ class State(NamedTuple):
         value = self.variables.get(name, UNKNOWN_VALUE)
         return value[0] if value else ""
 
+    @property
+    def temp_directory(self) -> str:
+        return "".join(self.variables.get("TMPDIR", ())[:1]) or "/tmp"  # noqa: S108 - where programs go by default
+
     def assign(self, name: str, *elements: str) -> "State":
         return self._replace(variables={**self.variables, name: elements})
 

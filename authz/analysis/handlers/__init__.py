@@ -61,6 +61,7 @@ AFTER_ENTRY: dict[str, Callable[[Call, Arguments], None]] = {
     "install": copying.install,
     "ln": copying.ln,
     "ls": printing.ls,
+    "mkdir": copying.mkdir,
     "mktemp": printing.mktemp,
     "mv": copying.mv,
     "parallel": finding.parallel,

@@ -7,7 +7,7 @@ from authz.access import UNKNOWN
 from authz.analysis import running
 from authz.analysis.bash.state import LOCALS, UNKNOWN_VALUE, State
 from authz.analysis.call import Call
-from authz.analysis.values import derived
+from authz.analysis.values import derived, plain
 
 _STACK = "DIRSTACK"
 _SHORT_OPTIONS = {"e": "errexit", "f": "noglob"}
@@ -132,8 +132,15 @@ def jump(call: Call) -> None:
 
 
 def eval_(call: Call) -> None:
+    _run_here(call, " ".join(_split(call)[1]))
+
+
+def _run_here(call: Call, text: str) -> None:
+    if plain(text).strip() == UNKNOWN:
+        running.mark_undetermined(call, text)
+        return
     with call.findings.budget.nesting:
-        call.outcomes = call.shell.run_text(" ".join(_split(call)[1]), call.state, call.stdin)
+        call.outcomes = call.shell.run_text(text, call.state, call.stdin)
 
 
 def source(call: Call) -> None:
@@ -142,15 +149,14 @@ def source(call: Call) -> None:
         call.script = call.path(words[0])
         call.read(words[0])
         if text := running.written_script(call, words[0]):
-            with call.findings.budget.nesting:
-                call.outcomes = call.shell.run_text(text, call.state, call.stdin)
+            _run_here(call, text)
 
 
 def trap(call: Call) -> None:
     _, words = _split(call)
     if len(words) > 1 and words[0] != "-":
-        with call.findings.budget.nesting:
-            call.shell.run_text(words[0], call.state, None)
+        _run_here(call, words[0])
+        call.outcomes = None  # it runs later, and leaves the shell as it is until then
 
 
 def alias(call: Call) -> None:

@@ -1,4 +1,4 @@
-"""Programs that copy, move or link from sources to a destination."""
+"""Programs that copy, move, link and make files."""
 
 import os
 import re
@@ -138,6 +138,13 @@ def dd(call: Call) -> None:
     operands = dict(word.partition("=")[::2] for word in call.words[1:])
     call.read(operands.get("if", ""))
     call.write(operands.get("of", ""))
+
+
+def mkdir(call: Call, arguments: Arguments) -> None:
+    """Knowing that it succeeds keeps `mkdir -p a && cd a` from being followed down its failure too."""
+    paths = [call.path(word) for word in arguments.operands]
+    if arguments.has("--parents") and all(map(call.disk.is_surely_directory, paths)):
+        call.outcomes = [call.state._replace(succeeded=True)]
 
 
 def respell_mode(words: Sequence[str]) -> Sequence[str]:

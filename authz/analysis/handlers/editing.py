@@ -23,7 +23,7 @@ _AWK_STRING = r'"((?:[^"\\\n]|\\.){1,4096}+)"'
 _AWK_ACCESS = re.compile(
     rf"""(?P<system>\bsystem\s*\(\s*|(?<!\|)\|\s*){_AWK_STRING}
     | (?P<read>\bgetline\b[^<;"]{{0,40}}<\s*){_AWK_STRING}
-    | (?P<write>\bprintf?\b(?:[^;{{}}>"\n]|"[^"\n]{{0,200}}"){{0,200}}+>>?\s*){_AWK_STRING}
+    | (?P<write>\bprintf?\b(?:[^;{{}}>"(\n]|"[^"\n]{{0,200}}"|\([^()]{{0,200}}\)){{0,200}}+>>?\s*){_AWK_STRING}
     | {_AWK_STRING}(?P<pipe>\s*\|\s*getline)?""",
     re.VERBOSE,
 )

@@ -22,6 +22,7 @@ _PRINTS_TO_FILE = frozenset({"-fprint", "-fprint0", "-fprintf", "-fls"})
 _ACTIONS = _RUNS | _PRINTS_TO_FILE | {"-print", "-print0", "-printf", "-ls", "-delete"}
 _SETTINGS = frozenset({"-depth", "-xdev", "-mount", "-follow", "-noleaf", "-daystart", "-true", "-quit"})
 _BARE_TESTS = frozenset({"-empty", "-false", "-readable", "-writable", "-executable", "-nouser", "-nogroup"})
+_ENDING_REGEX = re.compile(r"\.\*\\\.(\w+|\\?\(\w+(?:\\?\|\w+)*\\?\))\$?")
 _LEADING_OPTION = re.compile(r"-[HLPEsx]|-O\d")
 
 
@@ -117,6 +118,11 @@ class _Expression:
         return self._test(word, value)
 
     def _test(self, word: str, value: str) -> _Test:
+        if word == "-regex" and (ending := _ENDING_REGEX.fullmatch(value)):
+            return _chain([self._test("-name", "*." + one) for one in re.findall(r"\w+", ending[1])], stop=True)
+        return self._plain_test(word, value)
+
+    def _plain_test(self, word: str, value: str) -> _Test:
         if word in {"-name", "-iname", "-path", "-ipath", "-wholename"} and UNKNOWN not in value:
             matches = matcher(value, ignore_case=word[1] == "i")
             self._names += [value] if value.rpartition("/")[2].strip("*") else []

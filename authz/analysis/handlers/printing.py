@@ -77,7 +77,7 @@ def mktemp(call: Call, arguments: Arguments) -> None:
     name = arguments.operands[0] if arguments.operands else "tmp.XXXXXXXXXX"
     directory = arguments.value("-p", "--tmpdir")
     if directory is None and (not arguments.operands or arguments.has("-t", "--tmpdir")):
-        directory = call.state.get("TMPDIR") or "/tmp"  # noqa: S108 - where mktemp itself goes
+        directory = call.state.temp_directory
     path = os.path.join(directory or "", name) + (arguments.value("--suffix") or "")
     (call.make_directory if arguments.has("--directory") else call.write)(path)
     call.output = path + "\n"

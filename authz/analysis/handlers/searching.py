@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from authz.analysis.arguments import Arguments
 from authz.analysis.call import Call
 from authz.analysis.patterns import choices, sample, selector
+from authz.analysis.values import Matched
 
 
 def search_tree(call: Call, roots: Sequence[str], globs: Sequence[str], *, everything: bool = False) -> None:
@@ -27,4 +28,8 @@ def grep(call: Call, arguments: Arguments) -> None:
     recursive = arguments.has("--recursive") or not (call.program.endswith("grep") or call.stdin)
     globs = arguments.values("--include", "--glob")
     globs += ["!" + glob for glob in arguments.values("--exclude", "--exclude-dir")]
+    if recursive:  # `grep -r text *` is as broad as `grep -r text .`
+        roots = list(
+            dict.fromkeys("." if isinstance(root, Matched) and root.directory == "." else root for root in roots)
+        )
     search_tree(call, roots or ["."] * recursive, globs)

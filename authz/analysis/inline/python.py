@@ -25,6 +25,7 @@ _FUNCTIONS = sinks.table({
     sinks.move: "shutil.move os.rename os.replace",
     sinks.change_directory: "os.chdir",
     sinks.fetch: "urllib.request.urlopen urllib.request.urlretrieve requests.get requests.post httpx.get httpx.post",
+    lambda call, arguments: sinks.run(call, arguments[1:2]): "os.execv os.execvp",
     sinks.run: "os.system os.popen subprocess.run subprocess.call subprocess.check_call subprocess.check_output "
     "subprocess.Popen subprocess.getoutput subprocess.getstatusoutput",
 })  # fmt: skip
@@ -49,6 +50,7 @@ _PARSING = threading.Lock()  # before Python 3.11.9, two threads that build tree
 
 
 def analyse(call: Call, source: str) -> None:
+    call.findings.budget.characters.spend(len(source))
     if not _WORTH_PARSING.search(source):
         return
     if tree := _parse(source):
@@ -154,6 +156,9 @@ class _Script:
         texts = [value if isinstance(value, str) else UNKNOWN for value in (receiver, *arguments)]
         if name in {"exec", "eval"} and derived(texts) == DOWNLOADED:
             call.effects.add(Effect.RUN_DOWNLOAD)
+        elif name in {"exec", "eval"} and arguments:
+            with call.findings.budget.nesting:
+                analyse(call, texts[1])
         return self._result(name, method, texts[0], texts[1:])
 
     def _result(self, name: str, method: str, receiver: str, texts: list[str]) -> Argument:
@@ -163,9 +168,12 @@ class _Script:
             "home": state.get("HOME"),
             "cwd": state.cwd,
             "getcwd": state.cwd,
+            "gettempdir": state.temp_directory,
+            "mkdtemp": os.path.join(state.temp_directory, "tmpXXXXXXXX"),
+            "TemporaryDirectory": os.path.join(state.temp_directory, "tmpXXXXXXXX"),
             "resolve": receiver,
             "absolute": receiver,
-            "expanduser": state.get("HOME") + subject[1:] if subject.startswith("~") else subject,
+            "expanduser": self._call.at_home(subject),
         }
         if name in _JOINS or method == "joinpath":
             return os.path.join(receiver if method == "joinpath" else "", *texts) or "."

@@ -179,8 +179,7 @@ class Script:
             if self._take("("):
                 inside = self._enclosed()
                 value = os.path.join(*inside) if name in {"join", "resolve", "expand_path"} else UNKNOWN
-                if name == "expand_path" and value.startswith("~"):
-                    value = self._call.state.get("HOME") + value[1:]
+                value = self._call.at_home(value) if name == "expand_path" else value
             if self._language in {"perl", "php"} or not self._take("."):
                 return value
             name, value = self._peek(), UNKNOWN
