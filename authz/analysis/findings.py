@@ -37,7 +37,7 @@ class Findings:
 
     def give_up(self, part: str, note: str) -> None:
         command = Command("", effects=frozenset({Effect.UNANALYSED}))
-        self.accesses.append(Access(Action.EXEC, command, part.replace(UNKNOWN, ""), note))
+        self.accesses.append(Access(Action.EXEC, command, part.replace(UNKNOWN, ""), f"{note[0].upper()}{note[1:]}."))
 
     def mark(self, selection: Selection) -> str:
         """A word that stands for any path of the selection."""

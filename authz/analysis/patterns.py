@@ -75,8 +75,8 @@ def choices(patterns: Iterable[str], budget: Budget) -> list[str]:
 
 
 def sample(pattern: str) -> str:
-    """A name that the last part of a pattern matches. It stands in for matches that do not exist yet."""
-    return re.sub(r"\[[^\]]{0,64}\]|^\*|\?", "_", pattern.rpartition("/")[2]).replace("*", "")
+    """A name to stand in for matches that do not exist yet: `*.key` as it is, and `.env` for `.env*`."""
+    return re.sub(r"(?<=.)\*", "", pattern.rpartition("/")[2])
 
 
 def _path_tests(patterns: Iterable[str], budget: Budget) -> list[tuple[Callable[[str], object], bool]]:

@@ -62,7 +62,7 @@ def test_nesting_up_to_the_limit_is_analysed(opener, closer):
 def test_a_glob_over_too_many_paths_is_given_up(scene):
     for number in range(50):
         Path(scene.cwd, str(number)).symlink_to(".")
-    assert notes(shell("cat */*/*/*", scene)) == ["it expands to more than 100,000 paths"]
+    assert notes(shell("cat */*/*/*", scene)) == ["It expands to more than 100,000 paths."]
 
 
 def test_what_came_before_a_limit_is_still_judged(shared_gate):

@@ -14,6 +14,7 @@ def expand_braces(parts: Parts, budget: Budget) -> list[Parts]:
     atoms: list[Part] = []
     for part in parts:
         if isinstance(part, Text) and not part.quoted:
+            budget.characters.spend(16 * len(part.text))
             atoms += [Text(piece, quoted=False) for piece in _PUNCTUATION.split(part.text) if piece]
         else:
             atoms.append(part)

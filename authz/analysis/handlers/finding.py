@@ -205,7 +205,7 @@ def _found(call: Call, expression: _Expression, number: int, root: str) -> list[
     words = [root] if number in own.reached and not lowest and (not deepest or action.names) and top != "." else []
     if not deepest:
         return words or [root]
-    spelled = f"{top}/{sample(action.names[0]) if action.names else '_'}"
+    spelled = f"{top}/{sample(action.names[0]) if action.names else '*'}"
     return [*words, call.findings.mark(Selection(path, spelled, select, bool(action.names), not action.narrowed))]
 
 
