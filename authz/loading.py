@@ -99,6 +99,26 @@ class Loader:
         return reading
 
 
+def read_layers(places: Places, directory: str | None) -> list[LayerFiles]:
+    """Every layer as it is now, with `directory` as an accepted project's.
+
+    Raises:
+        PolicyError: a file is misplaced or cannot be read.
+
+    """
+    reading = _Reading()
+    try:
+        reading.add("system", places.system_layer)
+        reading.add("user", places.user_layer)
+        if directory:
+            reading.add("project", directory)
+    except OSError as error:
+        raise PolicyError(f"cannot be read: {error.strerror}", error.filename or "") from None
+    if reading.unfinished:
+        raise PolicyError("is still being written: finish saving it", reading.unfinished)
+    return reading.layers
+
+
 class _Reading:
     """One attempt at reading every layer."""
 

@@ -1,9 +1,16 @@
 """Keeping an agent's text as text."""
 
 import re
+import unicodedata
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
-_HIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+QUARTER_US = 900_000_000
+"""Every time zone's hours and days are made of whole quarters of an hour."""
+
+_UNUSUAL = re.compile(r"[^\t\n -~]")
+# Unicode counts these as letters, marks and symbols, but they leave no ink.
+_BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -13,12 +20,27 @@ def encodable(text: str) -> str:
 
 
 def visible(text: str) -> str:
-    """Spell out whatever could move a terminal's cursor or reorder what a person reads. Lines and tabs stay."""
-    return _HIDDEN.sub(lambda found: ascii(found[0])[1:-1], text)
+    """Spell out what could move a terminal's cursor, or hide or reorder what a person reads. Lines and tabs stay."""
+    return _spelled(text, lambda character: character.isprintable() and not _BLANK.match(character))
+
+
+def unmistakable(text: str) -> str:
+    """For what a person is asked to approve: beyond ASCII, only accented Latin and East Asian letters stay."""
+    return _spelled(visible(text), _distinct)
+
+
+def _distinct(character: str) -> bool:
+    if not character.isalpha() or unicodedata.normalize("NFKC", character).isascii():
+        return False
+    return unicodedata.normalize("NFD", character)[0].isascii() or unicodedata.east_asian_width(character) == "W"
+
+
+def _spelled(text: str, stays: Callable[[str], bool]) -> str:
+    return _UNUSUAL.sub(lambda found: found[0] if stays(found[0]) else ascii(found[0])[1:-1], text)
 
 
 def one_line(text: str) -> str:
-    return text if text.isprintable() else visible(text).replace("\n", "\\n").replace("\t", " ")
+    return text if text.isascii() and text.isprintable() else visible(text).replace("\n", "\\n").replace("\t", " ")
 
 
 def shortened(text: str, length: int) -> str:

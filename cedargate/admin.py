@@ -12,9 +12,11 @@ from authz.autostart import ensure_running, listening, lock_path, take_lock
 from authz.connection import START_S, Connection
 from authz.errors import ServiceError
 from authz.places import INSTALLED_AT, Places
+from authz.text import QUARTER_US
 from authz.v1 import admin_pb2 as pb
 
 QUERY_S = 120
+FOLLOW_S = 0.5
 _POLITE_S = 12
 
 
@@ -50,8 +52,41 @@ class Admin:
     def records(self, wanted: pb.RecordFilter, limit: int | None = None) -> Iterator[dict[str, Any]]:
         return map(json.loads, self.record_texts(wanted, limit))
 
-    def record(self, prefix: str) -> dict[str, Any]:
-        return dict(json.loads(self.connection.call("GetRecord", pb.GetRecordRequest(id=prefix)).record))
+    def dossier(self, prefix: str) -> dict[str, Any]:
+        """A record, with what belongs to it under `joined`."""
+        answer = self.connection.call("GetRecord", pb.GetRecordRequest(id=prefix))
+        return dict(json.loads(answer.record)) | {"joined": json.loads(answer.joined)}
+
+    def follow(self, wanted: pb.RecordFilter, backlog: int) -> Iterator[list[dict[str, Any]]]:
+        """The newest `backlog` records, then each time those that have come since. Oldest first, and without end."""
+        request = pb.ListRecordsRequest(filter=wanted, page_size=max(backlog, 1))
+        answer = self.connection.call("ListRecords", request)
+        texts, head = list(answer.records)[:backlog], answer.head
+        while True:
+            yield [json.loads(text) for text in reversed(texts)]
+            time.sleep(FOLLOW_S)
+            request = pb.ListRecordsRequest(filter=wanted, after=head)
+            answer = self.connection.call("ListRecords", request)
+            texts, head = list(answer.records), answer.head
+            while answer.next_page:
+                request.page = answer.next_page
+                answer = self.connection.call("ListRecords", request)
+                texts += answer.records
+
+    def counts(self, wanted: pb.RecordFilter, by: str, limit: int = 0) -> dict[str, int]:
+        """The most frequent first."""
+        answer = self.connection.call("CountRecords", pb.CountRecordsRequest(filter=wanted, by=by, limit=limit))
+        return dict(sorted(answer.counts.items(), key=lambda item: (-item[1], item[0])))
+
+    def timeline(self, wanted: pb.RecordFilter) -> dict[int, int]:
+        """The count for each quarter of an hour, by its start in microseconds since 1970."""
+        return {int(quarter) * QUARTER_US: count for quarter, count in self.counts(wanted, "time").items()}
+
+    def explain(self, request: pb.ExplainRequest) -> dict[str, Any]:
+        return dict(json.loads(self.connection.call("Explain", request).explanation))
+
+    def export(self, request: pb.ExportLogRequest) -> Iterator[pb.ExportLogResponse]:
+        return self.connection.stream("ExportLog", request)
 
     def verify(self) -> Iterator[pb.VerifyLogResponse]:
         return self.connection.stream("VerifyLog", pb.VerifyLogRequest())

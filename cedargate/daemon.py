@@ -17,6 +17,7 @@ from authz.files import Watch
 from authz.places import INSTALLED_AT, Places
 from authz.service.gate import Gate
 from authz.service.server import SOCKETS, Server
+from authz.service.upkeep import keep_up
 from authz.store.database import Database
 from hooks.listener import Listener
 from hooks.relay import Relay
@@ -61,6 +62,7 @@ def serve(places: Places, lock: int) -> None:
         return stopping.is_set()
 
     listener = Listener(places.state, Relay(connection).answer, stale)
+    threading.Thread(target=keep_up, args=(gate, stopping), daemon=True).start()
     log.info("started", pid=os.getpid())
     for second in itertools.count(1):
         if stopping.wait(1) or stale() or not listener.reachable():

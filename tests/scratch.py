@@ -125,8 +125,7 @@ class InProcess(Scratch):
         return decoded(self.dry_run(**arguments).decision.verdict).value
 
     def records(self, **wanted):
-        with self.service.log.database.read() as connection:
-            return search.page(connection, RecordFilter(**wanted), 0, 0)[0]
+        return search.page(self.service.log.database, RecordFilter(**wanted)).records
 
 
 class Machine(Scratch):

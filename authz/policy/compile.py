@@ -43,6 +43,11 @@ class Policy:
     globs: globs.GlobSet
     settings: "Settings"
 
+    @property
+    def rules(self) -> list[tuple[str, Rule]]:
+        """Each with the name of its layer."""
+        return [(layer.name, rule) for layer in self.engine.layers for rule in layer.rules]
+
 
 @dataclass
 class Settings:
@@ -119,6 +124,8 @@ def compile_policy(schema: str, files: Sequence[LayerFiles], project: str, home:
 def _config(layer: LayerFiles, notices: list[str]) -> Config:
     path = f"{layer.directory}/{CONFIG}"
     config = read_toml(Config, dict(layer.texts).get(CONFIG, ""), path)
+    if config.retention and layer.name == "project":
+        notices.append(f"{path}: `retention` does not count in a project: set it in the user's or the system's layer")
     if layer.trusted:
         return config
     waiting = [key for key in _LOOSENING if key in config.model_fields_set] + ["mode"] * (config.mode == "observe")

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, HttpUrl, StringConstraints
+from pydantic import Field, HttpUrl, PositiveInt, StringConstraints
 
 from authz.analysis.entry import ProgramEntry
 from authz.policy.documents import Document
@@ -29,12 +29,20 @@ class Approvals(Document):
     webhook: HttpUrl | None = None
 
 
+class Retention(Document):
+    """How many days a record's body is kept."""
+
+    days: PositiveInt = Field(default=180, le=36500)
+    refusal_days: PositiveInt = Field(default=365, le=36500)
+
+
 class Config(Document):
     version: Literal[1] = 1
     mode: Literal["enforce", "observe"] | None = None
     roots: tuple[Text, ...] = ()
     rewrites: tuple[Rewrite, ...] = ()
     programs: dict[str, ProgramEntry] = Field(default_factory=dict)
+    retention: Retention | None = None
     profiles: dict[str, Profile] = Field(default_factory=dict)
     approvals: Approvals = Approvals()
 

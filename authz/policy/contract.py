@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from authz.errors import PolicyError
 from authz.policy import globs
 from authz.policy.documents import Document, read_yaml
+from authz.policy.phrases import quote
 from authz.policy.rules import Rule, parse_rules
 
 _LEVELS = ("allow", "ask", "deny")
@@ -83,20 +84,24 @@ def compile_contract(text: str, path: str, schema: str) -> tuple[tuple[Rule, ...
     )
 
 
-def _quote(text: str) -> str:
-    return '"' + re.sub(r'["\\\x00-\x1f]', lambda found: rf"\u{{{ord(found[0]):x}}}", text) + '"'
+def effective_order(contract: Contract) -> Iterator[tuple[str, str, Entry | None]]:
+    """For each kind of access, the levels in the order in which they win. The default comes last, with no entry."""
+    for kind in _SCOPES:
+        for level in reversed(_LEVELS):
+            yield from ((kind, level, entry) for entry in contract.rules if getattr(entry, kind) == level)
+        yield kind, getattr(contract.defaults, kind) or "allow", None
 
 
 def _member(of: Sequence[str]) -> str:
-    return f"resource in [{', '.join(f'Glob::{_quote(glob)}' for glob in of)}]"
+    return f"resource in [{', '.join(f'Glob::{quote(glob)}' for glob in of)}]"
 
 
 def _forbid(annotations: dict[str, str], kind: str, level: str | None, glob: str, unless: list[str]) -> str:
     if level in {None, "allow"}:
         return ""
-    head = " ".join(f"@{name}({_quote(value)})" for name, value in annotations.items() if value)
+    head = " ".join(f"@{name}({quote(value)})" for name, value in annotations.items() if value)
     conditions = "".join(f" unless {{ {c} }}" for c in [*unless, *(["context.approved"] if level == "ask" else [])])
-    return f"{head} forbid (principal, action {_SCOPES[kind]}, resource in Glob::{_quote(glob)}){conditions};"
+    return f"{head} forbid (principal, action {_SCOPES[kind]}, resource in Glob::{quote(glob)}){conditions};"
 
 
 def _entry_forbid(entry: Entry, kind: str) -> str:

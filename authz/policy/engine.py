@@ -89,6 +89,10 @@ class Layer:
         # With no forbid in the way, what asks is the permit that waits for an approval.
         return Ruling(Verdict.ASK, first.causes if first.causes[0].rule else approved.causes)
 
+    def applicable(self, agent: Agent, query: Query) -> list[Rule]:
+        """The rules whose scope can match."""
+        return [self.rules[position] for position in self._slice(agent, query)]
+
     def _slice(self, agent: Agent, query: Query) -> tuple[int, ...]:
         actions = {query.action.value, _GROUPS.get(query.action)}
         uids = (None, ("Agent", agent.name), query.uid, *query.parents)

@@ -64,7 +64,7 @@ def parse_rules(text: str, path: str, schema: str) -> tuple[Rule, ...]:
         PolicyError: with the file, the line and the cause.
 
     """
-    statements = list(_statements(text, path))
+    statements = list(split_rules(text, path))
     try:
         parsed = json.loads(cedarpy.policies_to_json_str(text))
     except ValueError as error:
@@ -88,7 +88,7 @@ def _position(cedar_id: str) -> int:
     return int(cedar_id.removeprefix("policy"))
 
 
-def _statements(text: str, path: str) -> Iterator[tuple[int, str]]:
+def split_rules(text: str, path: str) -> Iterator[tuple[int, str]]:
     """Each policy's first line and text. Cedar itself reports no positions."""
     start, line, counted, operators = None, 1, 0, 0
     for token in _TOKENS.finditer(text):
@@ -105,6 +105,11 @@ def _statements(text: str, path: str) -> Iterator[tuple[int, str]]:
             start = None
     if start is not None:
         yield line, text[start:].rstrip()
+
+
+def tokens(text: str) -> list[str]:
+    """The text without its layout and comments."""
+    return [token[0] for token in _TOKENS.finditer(text) if not token["comment"]]
 
 
 def _syntax_error(text: str) -> str:

@@ -105,7 +105,7 @@ def _lift(case: Case, entry: Entry, rows: Sequence[_Row], digest: str) -> bool:
     grants = [row for row in rows if _stands(row, case, digest) and _rules(row) & wanted]
     if wanted - {rule for row in grants for rule in _rules(row)}:
         grants = [row for row in rows if row.state == "approved" and row.digest == digest and wanted <= _rules(row)]
-    if not grants or not _holds_with(case, grants[0].approver):
+    if not grants or not holds_with(case, grants[0].approver):
         return False
     grant = grants[0]
     if grant.state == "approved":
@@ -116,7 +116,7 @@ def _lift(case: Case, entry: Entry, rows: Sequence[_Row], digest: str) -> bool:
     return True
 
 
-def _holds_with(case: Case, approver: str) -> bool:
+def holds_with(case: Case, approver: str) -> bool:
     """Evaluate again with the real approver, and keep the answers if they allow the call."""
     if case.policy is None:
         return False

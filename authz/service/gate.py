@@ -17,6 +17,7 @@ from authz.service.tokens import Tokens
 from authz.store import search
 from authz.store.chain import Body, Signer
 from authz.store.database import Database
+from authz.store.freezes import Freezes
 from authz.store.log import Log, new_id
 from authz.store.projects import Projects
 from authz.text import one_line
@@ -32,6 +33,7 @@ class Gate:
         self.places, self.user = places, record.os_user()
         self.log = Log(database, Signer(places))
         self.projects = Projects(self.log, self.user)
+        self.freezes = Freezes(self.log, self.user)
         self.tokens = Tokens(secret(places.key("token")))
         self.judge = Judge(places, self.projects)
 
@@ -40,7 +42,7 @@ class Gate:
         if len(calls) > MAX_BATCH:
             raise InputError(f"a batch holds at most {MAX_BATCH} calls")
         sitting = Sitting()
-        cases = [self._hear(call, sitting) for call in calls]
+        cases = [self.hear(call, sitting) for call in calls]
         decisions, opened = [], []
         try:
             with self.log.entry() as entry:
@@ -50,7 +52,7 @@ class Gate:
                         opened += [(url, approval) for url in case.policy.settings.webhooks]
                     decisions.append(decision := _decision(case, new_id() if case.governed else ""))
                     if case.governed:
-                        entry.append("decision", record.body(case, _verdict(case), self.user), decision.id)
+                        entry.append("decision", record.body(case, case.verdict, self.user), decision.id)
         except StoreError as error:
             structlog.get_logger().error("log not written", error=str(error))
             return [_decision(Case(case.call).fail(_unlogged(error)), "") for case in cases]
@@ -61,7 +63,7 @@ class Gate:
         return decisions
 
     def dry_run(self, call: pb.Call) -> pb.DryRunResponse:
-        case = self._hear(call, Sitting())
+        case = self.hear(call, Sitting())
         distinct = {(f.operation, f.query.action, f.target, f.answer): f for f in case.findings}
         accesses = [
             pb.AccessResult(
@@ -136,12 +138,14 @@ class Gate:
         with self.log.database.write() as connection:
             approvals.forget_expired(connection)
 
-    def _hear(self, call: pb.Call, sitting: Sitting) -> Case:
+    def hear(self, call: pb.Call, sitting: Sitting) -> Case:
         """Whatever goes wrong denies."""
         case = Case(call)
         try:
             case.session = self.tokens.session(call.token)
             self.judge.hear(case, sitting)
+            if case.governed and self.freezes.holds(record.label(case.session.id)):
+                case.fail("a human has frozen this session. Stop, and tell the user.").frozen = True
         except PolicyError as error:
             cause = wording.safe(str(error), 1000)
             case.fail(f"the policy cannot be used, so every call is denied until a human mends it. {cause}")
@@ -161,15 +165,8 @@ def _unlogged(error: StoreError) -> str:
     return f"it cannot be logged. {error}. A human must free the disk or mend the file, then run `cedargate stop`."
 
 
-def _verdict(case: Case) -> Verdict:
-    verdict = case.ruling.verdict
-    if verdict is Verdict.ASK and case.session.profile:
-        return Verdict.DENY
-    return Verdict.MODIFY if verdict is Verdict.ALLOW and case.rewritten else verdict
-
-
 def _decision(case: Case, record_id: str) -> pb.Decision:
-    verdict, ruled, observed = _verdict(case), case.ruling.verdict, case.observed.verdict
+    verdict, ruled, observed = case.verdict, case.ruling.verdict, case.observed.verdict
     return pb.Decision(
         id=record_id,
         verdict=ENCODED[verdict],
@@ -179,5 +176,5 @@ def _decision(case: Case, record_id: str) -> pb.Decision:
         rewritten=case.rewritten if verdict is not Verdict.DENY else [],
         observed=ENCODED[observed] if observed is not ruled else None,
         approval=case.approval if verdict is Verdict.ASK else "",
-        abort=ruled is Verdict.ASK and case.policy is not None and case.policy.settings.abort_on_ask,
+        abort=case.frozen or (ruled is Verdict.ASK and case.policy is not None and case.policy.settings.abort_on_ask),
     )

@@ -66,6 +66,7 @@ class Case:
     call: Call
     session: Session = field(default_factory=Session)
     project: str = ""
+    roots: tuple[str, ...] = ()
     cwd: str = ""
     revision: tuple[str, str] = "", ""
     policy: Policy | None = None
@@ -83,6 +84,7 @@ class Case:
     """The one that it waits for, or was let through by."""
 
     approver: str = ""
+    frozen: bool = False
     governed: bool = True
     now: int = field(default_factory=lambda: int(time.time()))
 
@@ -94,6 +96,10 @@ class Case:
     def context(self) -> Context:
         return Context(self.call.tool, self.now, unattended=bool(self.session.profile))
 
+    @property
+    def verdict(self) -> Verdict:
+        return answered(self.ruling.verdict, unattended=bool(self.session.profile), rewritten=bool(self.rewritten))
+
     def conclude(self, findings: list[Finding]) -> None:
         answers = list(dict.fromkeys(finding.answer for finding in findings))
         self.findings = findings
@@ -103,6 +109,13 @@ class Case:
     def fail(self, cause: str) -> "Case":
         self.failure, self.ruling, self.observed = cause, _DENIED, _DENIED
         return self
+
+
+def answered(ruled: Verdict, *, unattended: bool, rewritten: bool) -> Verdict:
+    """What the caller is told when the rules come to `ruled`."""
+    if ruled is Verdict.ASK and unattended:
+        return Verdict.DENY
+    return Verdict.MODIFY if ruled is Verdict.ALLOW and rewritten else ruled
 
 
 @lru_cache(maxsize=64)
@@ -155,15 +168,21 @@ class Judge:
             known = _Seen(site, self.ground(site, case.session.profile), git.revision(site.started_in))
             sitting.seen[call.token] = known
         ground, case.revision = known.ground, known.revision
-        case.policy = ground.policy
-        environment = {"HOME": self._places.home, **({"TMPDIR": site.temp_dir} if site.temp_dir else {})}
-        scene = analysis.Scene(case.cwd, environment, _catalog(ground.policy))
-        case.conclude(_findings(case, call.operations, ground, scene, deadline))
-        if (rewrites := ground.policy.settings.rewrites) and case.ruling.verdict is not Verdict.DENY:
-            rewritten, case.rewrites = _rewrite(call.operations, rewrites)
-            if case.rewrites:
-                case.rewritten = rewritten
-                case.conclude(_findings(case, rewritten, ground, scene, deadline))
+        weigh(case, ground, self._places.home, deadline)
+
+
+def weigh(case: Case, ground: Ground, home: str, deadline: float) -> None:
+    """Rule on a call on this ground. Raises InputError if an operation is malformed."""
+    given, site = case.call.operations, ground.site
+    case.policy, case.roots = ground.policy, site.roots
+    environment = {"HOME": home, **({"TMPDIR": site.temp_dir} if site.temp_dir else {})}
+    scene = analysis.Scene(case.cwd, environment, _catalog(ground.policy))
+    case.conclude(_findings(case, given, ground, scene, deadline))
+    if (rewrites := ground.policy.settings.rewrites) and case.ruling.verdict is not Verdict.DENY:
+        rewritten, case.rewrites = _rewrite(given, rewrites)
+        if case.rewrites:
+            case.rewritten = rewritten
+            case.conclude(_findings(case, rewritten, ground, scene, deadline))
 
 
 def _validate(call: Call) -> None:

@@ -5,7 +5,8 @@ import pwd
 import socket
 from collections.abc import Iterable
 
-from authz.access import Command
+from authz.access import Command, File
+from authz.policy.globs import within
 from authz.policy.query import Value
 from authz.service.judge import Case, Finding
 from authz.service.wording import deciding, rule_of, safe
@@ -45,6 +46,7 @@ def body(case: Case, verdict: Verdict, user: str) -> Body:
         "observed_rules": _rules(map(rule_of, observed.causes)) if stricter else [],
         "rewritten": _operations(case.rewritten),
         "accesses_left_out": len(case.findings) - len(listed),
+        "roots": [safe(root, 1000) for root in case.roots[1:] if within(case.cwd, root)],
         "approval": case.approval,
         "approver": case.approver,
         "subagent": label(session.subagent_id),
@@ -137,7 +139,17 @@ def _access(finding: Finding) -> Body:
         "attributes": {
             name: sorted(value) if isinstance(value, frozenset) else value for name, value in attributes.items()
         },
-    }
+    } | _reach(finding)
+
+
+def _reach(finding: Finding) -> Body:
+    """The paths beside its target that a glob of some later policy could match."""
+    match finding.access.resource:
+        case Command(script=str(script)):
+            return {"script": safe(os.path.normpath(script), 1000)}
+        case File(contents=str()) as file if file.select or ("directory", True) in finding.query.attributes:
+            return {"tree": safe(os.path.normpath(file.path), 1000)}
+    return {}
 
 
 def _word(word: str, command: str) -> str:

@@ -20,11 +20,10 @@ from authz.errors import CedargateError, InputError
 from authz.files import secret
 from authz.places import INSTALLED_AT
 from authz.service import approvals
+from authz.service.auditing import Auditing
 from authz.service.gate import Gate
 from authz.service.wording import safe
-from authz.store import search
 from authz.store.log import now_us
-from authz.store.verify import verify
 from authz.text import timestamp
 from authz.v1 import admin_pb2 as admin
 from authz.v1 import authz_pb2 as pb
@@ -33,7 +32,7 @@ WORKERS = 128
 SOCKETS = {"agent": [wire.AUTHORIZATION], "host": [wire.AUTHORIZATION, wire.SESSIONS], "admin": [wire.ADMIN]}
 
 
-class _Methods:
+class _Methods(Auditing):
     """One method for each RPC, under the RPC's name."""
 
     # ruff: noqa: N802
@@ -74,6 +73,8 @@ class _Methods:
             records=self._gate.log.head.seq,
             projects=sorted(self._gate.projects.accepted),
             installed_at=INSTALLED_AT,
+            public_key=self._gate.log.signer.public_key,
+            frozen=sorted(self._gate.freezes.sessions),
         )
 
     def Stop(self, _request: admin.StopRequest) -> admin.StopResponse:
@@ -85,29 +86,6 @@ class _Methods:
             raise InputError("`workspace` is not an absolute path")
         self._gate.projects.accept(os.path.realpath(request.workspace), withdraw=request.withdraw)
         return admin.AcceptProjectResponse()
-
-    def ListRecords(self, request: admin.ListRecordsRequest) -> admin.ListRecordsResponse:
-        with self._gate.log.database.read() as connection:
-            found, next_page = search.page(connection, request.filter, request.page_size, request.page)
-        return admin.ListRecordsResponse(records=map(json.dumps, found), next_page=next_page)
-
-    def GetRecord(self, request: admin.GetRecordRequest) -> admin.GetRecordResponse:
-        with self._gate.log.database.read() as connection:
-            return admin.GetRecordResponse(record=json.dumps(search.by_id(connection, request.id)))
-
-    def VerifyLog(self, _request: admin.VerifyLogRequest) -> Iterator[admin.VerifyLogResponse]:
-        self._gate.log.checkpoint()
-        last = admin.VerifyLogResponse()
-        for report in verify(self._gate.log):
-            last = admin.VerifyLogResponse(
-                checked=report.checked,
-                total=report.total,
-                signed_through=report.signed_through,
-                problems=report.problems,
-            )
-            yield last
-        last.done = True
-        yield last
 
     def ListApprovals(self, request: admin.ListApprovalsRequest) -> Iterator[admin.ListApprovalsResponse]:
         with self._gate.log.database.read() as connection:

@@ -8,13 +8,15 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from authz.files import replace_file, secret
 from authz.places import Places
 from authz.text import microseconds
 
 Body = dict[str, Any]
+
+COLUMNS = ("id", "time_us", "kind", "verdict", "session", "workspace", "call")
 
 
 class Link(NamedTuple):
@@ -29,8 +31,9 @@ class Checkpoint(NamedTuple):
     signature: str
 
 
-def digest(salt: str, body: str) -> str:
-    return hashlib.sha256(f"{salt}{body}".encode()).hexdigest()
+def digest(preface: str, body: str) -> str:
+    """`preface` is the salt and the `COLUMNS`, a line each. Covering those spares verification from parsing bodies."""
+    return hashlib.sha256(f"{preface}\n{body}".encode()).hexdigest()
 
 
 def link_hash(machine: str, seq: int, previous: str, body_digest: str) -> str:
@@ -38,20 +41,21 @@ def link_hash(machine: str, seq: int, previous: str, body_digest: str) -> str:
 
 
 def columns(body: Mapping[str, Any]) -> dict[str, Any]:
-    """What a record can be searched by."""
-    rules = [rule["id"] for key in ("rules", "observed_rules") for rule in body.get(key, ())]
+    """The parts of a body that are stored beside it too, in the order of `COLUMNS`."""
     return {
+        "id": body["id"],
         "time_us": microseconds(datetime.fromisoformat(body["time"])),
-        **{key: body.get(key, "") for key in ("id", "kind", "verdict", "observed", "host", "session", "workspace")},
+        **{key: body.get(key, "") for key in ("kind", "verdict", "session", "workspace")},
         "call": body.get("decision") or body.get("call", ""),
-        "actions": as_list(sorted({access["action"] for access in body.get("accesses", ())})),
-        "rules": as_list(rules),
     }
 
 
-def as_list(names: list[str]) -> str:
-    """A list that can be searched for one member, as `as_list([member])`."""
-    return "\n".join(["", *names, ""])
+def signed_by(public_key: str, signature: str, statement: bytes) -> bool:
+    try:
+        Ed25519PublicKey.from_public_bytes(bytes.fromhex(public_key)).verify(bytes.fromhex(signature), statement)
+    except (InvalidSignature, ValueError, TypeError):
+        return False
+    return True
 
 
 class Signer:
@@ -60,18 +64,18 @@ class Signer:
     def __init__(self, places: Places) -> None:
         self.machine = secret(places.key("machine"))[:16]
         self._key = Ed25519PrivateKey.from_private_bytes(bytes.fromhex(secret(places.key("checkpoint"))))
+        self.public_key = self._key.public_key().public_bytes_raw().hex()
         self.anchor_path = os.path.join(places.state, "checkpoint.json")
 
     def sign(self, link: Link) -> Checkpoint:
-        return Checkpoint(self.machine, *link, self._key.sign(self._statement(link)).hex())
+        return Checkpoint(self.machine, *link, self.signature(self._statement(link)))
+
+    def signature(self, statement: bytes) -> str:
+        return self._key.sign(statement).hex()
 
     def signed(self, checkpoint: Checkpoint) -> bool:
-        try:
-            statement = self._statement(Link(checkpoint.seq, checkpoint.hash))
-            self._key.public_key().verify(bytes.fromhex(checkpoint.signature), statement)
-        except (InvalidSignature, ValueError, TypeError):
-            return False
-        return checkpoint.machine == self.machine
+        statement = self._statement(Link(checkpoint.seq, checkpoint.hash))
+        return checkpoint.machine == self.machine and signed_by(self.public_key, checkpoint.signature, statement)
 
     def anchor(self) -> Checkpoint | None:
         """None when it is missing, damaged or forged."""
@@ -84,8 +88,8 @@ class Signer:
         return checkpoint if self.signed(checkpoint) else None
 
     def set_anchor(self, checkpoint: Checkpoint) -> None:
-        public_key = self._key.public_key().public_bytes_raw().hex()
-        replace_file(self.anchor_path, json.dumps({"version": 1, **checkpoint._asdict(), "public_key": public_key}))
+        saved = {"version": 1, **checkpoint._asdict(), "public_key": self.public_key}
+        replace_file(self.anchor_path, json.dumps(saved))
 
     def _statement(self, link: Link) -> bytes:
         return f"cedargate checkpoint 1\n{self.machine}\n{link.seq}\n{link.hash}".encode()

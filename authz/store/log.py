@@ -44,10 +44,11 @@ class Entry:
             "time": timestamp(now_us()),
         } | fields
         text, salt = json.dumps(body, separators=(",", ":")), secrets.token_hex(16)
-        digest, seq = chain.digest(salt, text), self.head.seq + 1
+        columns = chain.columns(body)
+        digest, seq = chain.digest("\n".join([salt, *map(str, columns.values())]), text), self.head.seq + 1
         self.head = Link(seq, chain.link_hash(self._machine, seq, self.head.hash, digest))
         stored = {"machine": self._machine, "seq": seq, "hash": self.head.hash, "salt": salt, "digest": digest}
-        self.rows.append({**chain.columns(body), **stored, "body": text})
+        self.rows.append({**columns, **stored, "body": text})
 
 
 class Log:

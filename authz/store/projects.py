@@ -4,7 +4,9 @@ import json
 
 from sqlalchemy import delete, insert, select
 
+from authz.errors import InputError
 from authz.policy.compile import Policy
+from authz.store.chain import Body
 from authz.store.log import Entry, Log
 from authz.store.tables import policies, projects
 
@@ -32,6 +34,14 @@ class Projects:
                 entry.append(
                     "policy-changed", {"workspace": path, "policy_version": policy.version, "previous": previous}
                 )
+
+    def layers(self, version: str) -> list[Body]:
+        """The files of a policy that was once in force. Raises InputError for one that never was."""
+        with self._log.database.read() as connection:
+            files = connection.scalar(select(policies.c.files).where(policies.c.version == version))
+        if files is None:
+            raise InputError(f"there is no policy version `{version}`")
+        return list(json.loads(files))
 
     def _refresh(self) -> None:
         with self._log.database.write() as connection:

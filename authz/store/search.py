@@ -1,13 +1,17 @@
 """Reading the decision log."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Select, select
+from sqlalchemy import Connection, Select, select
 
 from authz.errors import InputError
-from authz.store.chain import Body, as_list
+from authz.store import index, matching
+from authz.store.chain import Body
+from authz.store.database import Database
 from authz.store.tables import records
 from authz.v1.admin_pb2 import RecordFilter
 
@@ -18,18 +22,42 @@ _c = records.c
 _SHOWN = select(_c.n, _c.id, _c.kind, _c.machine, _c.seq, _c.hash, _c.body)
 
 
-def page(connection: Connection, wanted: RecordFilter, size: int, before: int) -> tuple[list[Body], int]:
-    """The newest records ahead of position `before`, and the position to go on from. 0 is the end, both ways."""
-    size = size if 0 < size < MAX_PAGE else MAX_PAGE
-    query = _SHOWN.where(*_conditions(wanted)).order_by(_c.n.desc()).limit(size)
+class Page(NamedTuple):
+    records: list[Body]
+    next_page: int
+    """The `before` of the next page. 0 on the last."""
+
+    head: int
+
+
+def page(database: Database, wanted: RecordFilter, size: int = 0, before: int = 0, after: int = 0) -> Page:
+    """The newest records between two positions. 0 sets no bound."""
+    size, head = size if 0 < size < MAX_PAGE else MAX_PAGE, index.catch_up(database)
     rows, length = [], 0
-    with connection.execute(query.where(_c.n < before) if before else query) as found:
-        for row in found:
-            rows.append(row)
-            length += len(row.body or "")
-            if length > MAX_PAGE_BYTES:
-                break
-    return _bodies(connection, rows), rows[-1].n if len(rows) == size or length > MAX_PAGE_BYTES else 0
+    with database.read() as connection:
+        spans = matching.matches(connection, wanted, max(after, 0), min(before - 1, head) if before else head)
+        chosen = list(islice((position for masks in spans for position in matching.positions(masks)), size))
+        with connection.execute(_SHOWN.where(_c.n.in_(chosen)).order_by(_c.n.desc())) as found:
+            for row in found:
+                rows.append(row)
+                if (length := length + len(row.body or "")) > MAX_PAGE_BYTES:
+                    return Page(_bodies(connection, rows), row.n, head)
+        return Page(_bodies(connection, rows), chosen[-1] if len(chosen) == size else 0, head)
+
+
+def count(database: Database, wanted: RecordFilter, field: str) -> tuple[Counter[str], int]:
+    """How many of the selected records have each value of a field, and how many are selected."""
+    if field not in index.FIELDS:
+        raise InputError(f"records cannot be counted by `{field}`: choose from {', '.join(index.FIELDS)}")
+    counts, total, head = Counter[str](), 0, index.catch_up(database)
+    with database.read() as connection:
+        for masks in matching.matches(connection, wanted, 0, head):
+            total += sum(bits.bit_count() for bits in masks.values())
+            for _, value, bits in matching.values(connection, masks, field):
+                counts[value] += bits.bit_count()
+    if field == "outcome" and total > counts.total():
+        counts["none"] = total - counts.total()
+    return counts, total
 
 
 def by_id(connection: Connection, prefix: str) -> Body:
@@ -38,28 +66,14 @@ def by_id(connection: Connection, prefix: str) -> Body:
     rows = [row for row in rows if row.id.startswith(prefix)]
     if len(rows) != 1:
         raise InputError(f"several ids start with `{prefix}`" if rows else f"there is no record `{prefix}`")
+    if not rows[0].kind:
+        raise InputError(f"record `{prefix}` was past its retention, and is pruned")
     return _bodies(connection, rows)[0]
 
 
 def decision_for(session: str, call: str) -> Select[Any]:
     found = select(_c.id, _c.verdict, _c.body).where(_c.call == call, _c.session == session, _c.kind == "decision")
     return found.order_by(_c.n.desc()).limit(1)
-
-
-def _conditions(wanted: RecordFilter) -> list[ColumnElement[bool]]:
-    optional: list[tuple[object, ColumnElement[bool]]] = [
-        (wanted.verdicts, _c.verdict.in_(list(wanted.verdicts))),
-        (wanted.since_us, _c.time_us >= wanted.since_us),
-        (wanted.until_us, _c.time_us < wanted.until_us),
-        (wanted.host, _c.host == wanted.host),
-        (wanted.session, _c.session == wanted.session),
-        (wanted.workspace, _c.workspace == wanted.workspace),
-        (wanted.action, _c.actions.contains(as_list([wanted.action]), autoescape=True)),
-        (wanted.rule, _c.rules.contains(as_list([wanted.rule]), autoescape=True)),
-        (wanted.observed, _c.observed != ""),
-    ]
-    kind = _c.kind.not_in(["decision", "outcome"]) if wanted.governance else _c.kind == "decision"
-    return [kind, *(condition for given, condition in optional if given)]
 
 
 def _bodies(connection: Connection, rows: Sequence[Any]) -> list[Body]:

@@ -1,12 +1,12 @@
 """The tables as they are today. `migrations/` builds them."""
 
-from sqlalchemy import BigInteger, Column, Index, Integer, MetaData, Table, Text
+from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, MetaData, Table, Text
 
 REVISION = "1"
 
 metadata = MetaData()
 
-# The columns from `id` to `rules` repeat parts of the body, for searching. `log verify` checks that they still do.
+# The columns from `id` to `call` repeat parts of the body, and the digest covers them. A pruned record has no `kind`.
 records = Table(
     "records",
     metadata,
@@ -15,10 +15,7 @@ records = Table(
     Column("seq", BigInteger, nullable=False),
     Column("id", Text, nullable=False),
     Column("time_us", BigInteger, nullable=False),
-    *(
-        Column(name, Text, nullable=False)
-        for name in ("kind", "verdict", "observed", "host", "session", "workspace", "call", "actions", "rules")
-    ),
+    *(Column(name, Text, nullable=False) for name in ("kind", "verdict", "session", "workspace", "call")),
     Column("salt", Text),
     Column("digest", Text, nullable=False),
     Column("hash", Text, nullable=False),
@@ -27,6 +24,20 @@ records = Table(
     Index("records_id", "id"),
     Index("records_call", "call"),
 )
+
+# Made from `records`, and made again when it is lost. See `index.py`.
+postings = Table(
+    "postings",
+    metadata,
+    Column("field", Text, primary_key=True),
+    Column("block", BigInteger, primary_key=True),
+    Column("value", Text, primary_key=True),
+    Column("bits", LargeBinary, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+# The agent sessions that are frozen. An empty name stands for all.
+freezes = Table("freezes", metadata, Column("session", Text, primary_key=True))
 
 checkpoints = Table(
     "checkpoints",

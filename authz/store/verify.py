@@ -1,19 +1,30 @@
-"""Checking that the log is as it was written."""
+"""Checking that the log is as it was written, in one pass and in constant memory."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, Text, cast, func, select
 
 from authz.store import chain
-from authz.store.chain import Checkpoint, Link
+from authz.store.chain import Checkpoint, Link, Signer
 from authz.store.log import Log
 from authz.store.tables import checkpoints, records
 
 MAX_PROBLEMS = 100
 _BATCH = 2000
+
+_c, _s = records.c, checkpoints.c
+_parts: list[ColumnElement[str]] = [cast(_c[name], Text) for name in ("salt", *chain.COLUMNS)]
+PREFACE = reduce(lambda text, part: text + "\n" + part, _parts)
+_ROWS = (
+    select(_c.seq, _c.kind, _c.machine, PREFACE, _c.body, _c.digest, _c.hash, _s.hash)
+    .outerjoin(checkpoints, (_s.machine == _c.machine) & (_s.seq == _c.seq))
+    .order_by(_c.n)
+)
 
 
 @dataclass
@@ -29,60 +40,104 @@ class Report:
 
 
 def verify(log: Log) -> Iterator[Report]:
-    """The same report again and again, as it fills. Records that are written meanwhile may be left out."""
+    """The same report again and again, as it fills.
+
+    The last signature covers all before it, so an earlier one is checked only where its hash disagrees.
+    """
     signer, head, anchor = log.signer, log.head, log.signer.anchor()
     with log.database.read() as connection:
-        signed = [Checkpoint(*row) for row in connection.execute(select(checkpoints))]
-        total, last = connection.execute(select(func.count(), func.max(records.c.n))).one()
-        report, hashes = Report(total), {head.seq: {head.hash}}
-        if signed and not anchor:
-            report.note(f"`{signer.anchor_path}` is missing or not signed by this machine")
-        valid = set()
-        for checkpoint in [*signed, *([anchor] if anchor else [])]:
-            if signer.signed(checkpoint):
-                valid.add(checkpoint.seq)
-                hashes.setdefault(checkpoint.seq, set()).add(checkpoint.hash)
-            else:
-                report.note(f"the checkpoint at record {checkpoint.seq} is not signed by this machine")
-        before = Link()
-        rows = select(records).where(records.c.n <= (last or 0)).order_by(records.c.n)
-        for batch in connection.execute(rows.execution_options(yield_per=_BATCH)).mappings().partitions():
-            for row in batch:
-                if problem := _fault(dict(row), before, signer.machine, hashes):
-                    report.note(problem)
-                elif row["seq"] in valid and not report.problems:
-                    report.signed_through = row["seq"]
-                before = Link(row["seq"] if isinstance(row["seq"], int) else before.seq + 1, row["hash"])
-            report.checked += len(batch)
-            yield report
-    if before.seq < max(hashes):
-        report.note(f"the log is cut short: it ends at record {before.seq}, and once reached {max(hashes)}")
-    yield report
+        latest = [Checkpoint(*row) for row in connection.execute(select(checkpoints).order_by(_s.seq.desc()).limit(1))]
+        walk = _Walk(Report(connection.scalar(select(func.max(_c.n))) or 0), signer, head)
+        if latest and not anchor:
+            walk.report.note(f"`{signer.anchor_path}` is missing or not signed by this machine")
+        for checkpoint in [*latest, *([anchor] if anchor else [])]:
+            walk.trust(checkpoint)
+        for batch in connection.execute(_ROWS.execution_options(yield_per=_BATCH)).partitions():
+            for seq in walk.through(batch):
+                disagreeing = select(checkpoints).where(_s.machine == signer.machine, _s.seq == seq)
+                for found in connection.execute(disagreeing) if len(walk.report.problems) < MAX_PROBLEMS else ():
+                    walk.dispute(Checkpoint(*found))
+            yield walk.report
+    walk.finish()
+    yield walk.report
 
 
-def _fault(row: Mapping[str, Any], before: Link, machine: str, hashes: dict[int, set[str]]) -> str:  # noqa: PLR0911
-    seq, expected = row["seq"], before.seq + 1
-    name = f"record {seq} ({row['id']})"
-    if isinstance(seq, int) and seq > expected:
-        missing = f"record {expected} is" if seq == expected + 1 else f"records {expected} to {seq - 1} are"
-        return f"{missing} missing or out of order"
-    if seq != expected:
-        return f"{name} is out of order"
-    if row["machine"] != machine or not _matches_body(row):
-        return f"{name} was edited"
-    if chain.link_hash(machine, seq, before.hash, row["digest"]) != row["hash"]:
-        return f"{name} does not follow from the one before: one of them was edited or moved"
-    if hashes.get(seq, {row["hash"]}) != {row["hash"]}:
-        return f"{name} is not the one that was signed: the log was rewritten up to here"
-    if row["kind"] == "anchor-lost":
-        return f"the latest checkpoint was lost before {name}, so the log may have been cut there"
-    return ""
+class _Walk:
+    def __init__(self, report: Report, signer: Signer, head: Link) -> None:
+        self.report, self._signer = report, signer
+        self._hashes, self._signed = {head.seq: {head.hash}}, set[int]()
+        self._before = Link()
+        self._bodiless = self._last_bodiless = self._pruned = 0
+
+    def trust(self, checkpoint: Checkpoint) -> None:
+        if self._signer.signed(checkpoint):
+            self._signed.add(checkpoint.seq)
+            self._hashes.setdefault(checkpoint.seq, set()).add(checkpoint.hash)
+        else:
+            self.report.note(f"the checkpoint at record {checkpoint.seq} is not signed by this machine")
+
+    def dispute(self, checkpoint: Checkpoint) -> None:
+        signed = self._signer.signed(checkpoint)
+        forged = f"the checkpoint at record {checkpoint.seq} is not signed by this machine"
+        self.report.note(_rewritten(checkpoint.seq) if signed else forged)
+
+    def through(self, rows: Sequence[Any]) -> list[int]:
+        """Returns the records whose checkpoint has another hash."""
+        ours, (last, previous), disputed = self._signer.machine, self._before, []
+        for seq, kind, machine, preface, body, digest, link, vouched in rows:
+            if seq != last + 1:
+                self.report.note(_misplaced(seq, last + 1))
+            elif machine != ours or (chain.digest(preface, body) != digest if kind else body is not None):
+                self.report.note(f"{_named(seq, preface)} was edited")
+            elif chain.link_hash(ours, seq, previous, digest) != link:
+                self.report.note(f"{_named(seq, preface)} does not follow the one before: one was edited or moved")
+            elif seq in self._hashes:
+                self._reach(seq, link)
+            elif vouched is not None and vouched != link:
+                disputed.append(seq)
+            if kind != "decision":
+                self._account(seq, kind, body)
+            last, previous = seq if isinstance(seq, int) else last + 1, link
+        self._before = Link(last, previous)
+        self.report.checked += len(rows)
+        return disputed
+
+    def finish(self) -> None:
+        self.report.total = self.report.checked
+        if (extra := self._bodiless - self._pruned) > 0:
+            self.report.note(
+                f"the log was edited: {extra} records up to {self._last_bodiless} lost their body, and not by pruning"
+            )
+        if self._before.seq < (furthest := max(self._hashes)):
+            self.report.note(f"the log is cut short: it ends at record {self._before.seq}, and once reached {furthest}")
+
+    def _reach(self, seq: int, link: str) -> None:
+        if self._hashes[seq] != {link}:
+            self.report.note(_rewritten(seq))
+        elif seq in self._signed and not self.report.problems:
+            self.report.signed_through = seq
+
+    def _account(self, seq: int, kind: str, body: str) -> None:
+        """Each pruning records how many bodies are gone in all, so that no other can go unnoticed."""
+        if not kind:
+            self._bodiless, self._last_bodiless = self._bodiless + 1, seq
+        elif kind == "pruned":
+            with suppress(ValueError, TypeError, KeyError):
+                self._pruned = int(json.loads(body)["total"])
+        elif kind == "anchor-lost":
+            self.report.note(f"the latest checkpoint was lost before record {seq}, so the log may have been cut there")
 
 
-def _matches_body(row: Mapping[str, Any]) -> bool:
-    if chain.digest(row["salt"], row["body"]) != row["digest"]:
-        return False
-    try:
-        return chain.columns(json.loads(row["body"])).items() <= row.items()
-    except (ValueError, KeyError, TypeError, AttributeError):
-        return False
+def _named(seq: int, preface: str | None) -> str:
+    return f"record {seq} ({preface.splitlines()[1]})" if preface else f"record {seq}"
+
+
+def _rewritten(seq: int) -> str:
+    return f"record {seq} is not the one that was signed: the log was rewritten up to here"
+
+
+def _misplaced(seq: object, expected: int) -> str:
+    if not isinstance(seq, int) or seq < expected:
+        return f"record {seq} is out of order"
+    missing = f"record {expected} is" if seq == expected + 1 else f"records {expected} to {seq - 1} are"
+    return f"{missing} missing or out of order"

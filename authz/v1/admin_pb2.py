@@ -22,49 +22,82 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from authz.v1 import authz_pb2 as cedargate_dot_v1_dot_authz__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63\x65\x64\x61rgate/v1/admin.proto\x12\x0c\x63\x65\x64\x61rgate.v1\"\x12\n\x10GetStatusRequest\"\x8e\x01\n\x11GetStatusResponse\x12\x0b\n\x03pid\x18\x01 \x01(\x05\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x0f\n\x07started\x18\x03 \x01(\t\x12\x11\n\tstate_dir\x18\x04 \x01(\t\x12\x0f\n\x07records\x18\x05 \x01(\x03\x12\x10\n\x08projects\x18\x06 \x03(\t\x12\x14\n\x0cinstalled_at\x18\x07 \x01(\t\"\r\n\x0bStopRequest\"\x0e\n\x0cStopResponse\";\n\x14\x41\x63\x63\x65ptProjectRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x10\n\x08withdraw\x18\x02 \x01(\x08\"\x17\n\x15\x41\x63\x63\x65ptProjectResponse\"\xba\x01\n\x0cRecordFilter\x12\x10\n\x08verdicts\x18\x01 \x03(\t\x12\x10\n\x08since_us\x18\x02 \x01(\x03\x12\x10\n\x08until_us\x18\x03 \x01(\x03\x12\x0c\n\x04host\x18\x04 \x01(\t\x12\x0f\n\x07session\x18\x05 \x01(\t\x12\x11\n\tworkspace\x18\x06 \x01(\t\x12\x0e\n\x06\x61\x63tion\x18\x07 \x01(\t\x12\x0c\n\x04rule\x18\x08 \x01(\t\x12\x10\n\x08observed\x18\t \x01(\x08\x12\x12\n\ngovernance\x18\n \x01(\x08\"a\n\x12ListRecordsRequest\x12*\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x1a.cedargate.v1.RecordFilter\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x0c\n\x04page\x18\x03 \x01(\x03\"9\n\x13ListRecordsResponse\x12\x0f\n\x07records\x18\x01 \x03(\t\x12\x11\n\tnext_page\x18\x02 \x01(\x03\"\x1e\n\x10GetRecordRequest\x12\n\n\x02id\x18\x01 \x01(\t\"#\n\x11GetRecordResponse\x12\x0e\n\x06record\x18\x01 \x01(\t\"\x12\n\x10VerifyLogRequest\"k\n\x11VerifyLogResponse\x12\x0f\n\x07\x63hecked\x18\x01 \x01(\x03\x12\r\n\x05total\x18\x02 \x01(\x03\x12\x0c\n\x04\x64one\x18\x03 \x01(\x08\x12\x16\n\x0esigned_through\x18\x04 \x01(\x03\x12\x10\n\x08problems\x18\x05 \x03(\t\"/\n\x14ListApprovalsRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0b\n\x03\x61ll\x18\x02 \x01(\x08\")\n\x15ListApprovalsResponse\x12\x10\n\x08\x61pproval\x18\x01 \x01(\t\"E\n\x15\x41nswerApprovalRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x61pprove\x18\x02 \x01(\x08\x12\x0f\n\x07seconds\x18\x03 \x01(\x03\"*\n\x16\x41nswerApprovalResponse\x12\x10\n\x08\x61pproval\x18\x01 \x01(\t2\xa0\x05\n\x0c\x41\x64minService\x12L\n\tGetStatus\x12\x1e.cedargate.v1.GetStatusRequest\x1a\x1f.cedargate.v1.GetStatusResponse\x12=\n\x04Stop\x12\x19.cedargate.v1.StopRequest\x1a\x1a.cedargate.v1.StopResponse\x12X\n\rAcceptProject\x12\".cedargate.v1.AcceptProjectRequest\x1a#.cedargate.v1.AcceptProjectResponse\x12R\n\x0bListRecords\x12 .cedargate.v1.ListRecordsRequest\x1a!.cedargate.v1.ListRecordsResponse\x12L\n\tGetRecord\x12\x1e.cedargate.v1.GetRecordRequest\x1a\x1f.cedargate.v1.GetRecordResponse\x12N\n\tVerifyLog\x12\x1e.cedargate.v1.VerifyLogRequest\x1a\x1f.cedargate.v1.VerifyLogResponse0\x01\x12Z\n\rListApprovals\x12\".cedargate.v1.ListApprovalsRequest\x1a#.cedargate.v1.ListApprovalsResponse0\x01\x12[\n\x0e\x41nswerApproval\x12#.cedargate.v1.AnswerApprovalRequest\x1a$.cedargate.v1.AnswerApprovalResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63\x65\x64\x61rgate/v1/admin.proto\x12\x0c\x63\x65\x64\x61rgate.v1\x1a\x18\x63\x65\x64\x61rgate/v1/authz.proto\"\x12\n\x10GetStatusRequest\"\xb2\x01\n\x11GetStatusResponse\x12\x0b\n\x03pid\x18\x01 \x01(\x05\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x0f\n\x07started\x18\x03 \x01(\t\x12\x11\n\tstate_dir\x18\x04 \x01(\t\x12\x0f\n\x07records\x18\x05 \x01(\x03\x12\x10\n\x08projects\x18\x06 \x03(\t\x12\x14\n\x0cinstalled_at\x18\x07 \x01(\t\x12\x12\n\npublic_key\x18\x08 \x01(\t\x12\x0e\n\x06\x66rozen\x18\t \x03(\t\"\r\n\x0bStopRequest\"\x0e\n\x0cStopResponse\";\n\x14\x41\x63\x63\x65ptProjectRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x10\n\x08withdraw\x18\x02 \x01(\x08\"\x17\n\x15\x41\x63\x63\x65ptProjectResponse\"\x8a\x02\n\x0cRecordFilter\x12\x10\n\x08verdicts\x18\x01 \x03(\t\x12\x10\n\x08since_us\x18\x02 \x01(\x03\x12\x10\n\x08until_us\x18\x03 \x01(\x03\x12\x0c\n\x04host\x18\x04 \x01(\t\x12\x0f\n\x07session\x18\x05 \x01(\t\x12\x11\n\tworkspace\x18\x06 \x01(\t\x12\x0e\n\x06\x61\x63tion\x18\x07 \x01(\t\x12\x0c\n\x04rule\x18\x08 \x01(\t\x12\x10\n\x08observed\x18\t \x01(\x08\x12\x12\n\ngovernance\x18\n \x01(\x08\x12\x0f\n\x07outcome\x18\x0b \x01(\t\x12\x0c\n\x04user\x18\x0c \x01(\t\x12\r\n\x05\x61gent\x18\r \x01(\t\x12\x12\n\nrepository\x18\x0e \x01(\t\x12\x0c\n\x04path\x18\x0f \x01(\t\"p\n\x12ListRecordsRequest\x12*\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x1a.cedargate.v1.RecordFilter\x12\x11\n\tpage_size\x18\x02 \x01(\x05\x12\x0c\n\x04page\x18\x03 \x01(\x03\x12\r\n\x05\x61\x66ter\x18\x04 \x01(\x03\"G\n\x13ListRecordsResponse\x12\x0f\n\x07records\x18\x01 \x03(\t\x12\x11\n\tnext_page\x18\x02 \x01(\x03\x12\x0c\n\x04head\x18\x03 \x01(\x03\"\\\n\x13\x43ountRecordsRequest\x12*\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x1a.cedargate.v1.RecordFilter\x12\n\n\x02\x62y\x18\x02 \x01(\t\x12\r\n\x05limit\x18\x03 \x01(\x05\"\x94\x01\n\x14\x43ountRecordsResponse\x12>\n\x06\x63ounts\x18\x01 \x03(\x0b\x32..cedargate.v1.CountRecordsResponse.CountsEntry\x12\r\n\x05total\x18\x02 \x01(\x03\x1a-\n\x0b\x43ountsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"#\n\x10GetPolicyRequest\x12\x0f\n\x07version\x18\x01 \x01(\t\"#\n\x11GetPolicyResponse\x12\x0e\n\x06layers\x18\x01 \x01(\t\"p\n\x0e\x45xplainRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12&\n\x07session\x18\x02 \x01(\x0b\x32\x15.cedargate.v1.Session\x12*\n\toperation\x18\x03 \x01(\x0b\x32\x17.cedargate.v1.Operation\"&\n\x0f\x45xplainResponse\x12\x13\n\x0b\x65xplanation\x18\x01 \x01(\t\"l\n\x10\x45xportLogRequest\x12\x10\n\x08since_us\x18\x01 \x01(\x03\x12\x10\n\x08until_us\x18\x02 \x01(\x03\x12\x0f\n\x07session\x18\x03 \x01(\t\x12\x11\n\tworkspace\x18\x04 \x01(\t\x12\x10\n\x08unsigned\x18\x05 \x01(\x08\">\n\x11\x45xportLogResponse\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x0c\n\x04\x64one\x18\x02 \x01(\x03\x12\r\n\x05total\x18\x03 \x01(\x03\"\"\n\x0fPruneLogRequest\x12\x0f\n\x07\x64ry_run\x18\x01 \x01(\x08\"G\n\x10PruneLogResponse\x12\x0f\n\x07records\x18\x01 \x01(\x03\x12\x0c\n\x04\x64\x61ys\x18\x02 \x01(\x05\x12\x14\n\x0crefusal_days\x18\x03 \x01(\x05\">\n\rFreezeRequest\x12\x0f\n\x07session\x18\x01 \x01(\t\x12\x0c\n\x04lift\x18\x02 \x01(\x08\x12\x0e\n\x06reason\x18\x03 \x01(\t\" \n\x0e\x46reezeResponse\x12\x0e\n\x06\x66rozen\x18\x01 \x03(\t\"U\n\x12RecordDraftRequest\x12\x11\n\tworkspace\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0e\n\x06origin\x18\x03 \x01(\t\x12\x0e\n\x06sha256\x18\x04 \x01(\t\"\x15\n\x13RecordDraftResponse\"\x1e\n\x10GetRecordRequest\x12\n\n\x02id\x18\x01 \x01(\t\"3\n\x11GetRecordResponse\x12\x0e\n\x06record\x18\x01 \x01(\t\x12\x0e\n\x06joined\x18\x02 \x01(\t\"\x12\n\x10VerifyLogRequest\"k\n\x11VerifyLogResponse\x12\x0f\n\x07\x63hecked\x18\x01 \x01(\x03\x12\r\n\x05total\x18\x02 \x01(\x03\x12\x0c\n\x04\x64one\x18\x03 \x01(\x08\x12\x16\n\x0esigned_through\x18\x04 \x01(\x03\x12\x10\n\x08problems\x18\x05 \x03(\t\"/\n\x14ListApprovalsRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0b\n\x03\x61ll\x18\x02 \x01(\x08\")\n\x15ListApprovalsResponse\x12\x10\n\x08\x61pproval\x18\x01 \x01(\t\"E\n\x15\x41nswerApprovalRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x61pprove\x18\x02 \x01(\x08\x12\x0f\n\x07seconds\x18\x03 \x01(\x03\"*\n\x16\x41nswerApprovalResponse\x12\x10\n\x08\x61pproval\x18\x01 \x01(\t2\xc3\t\n\x0c\x41\x64minService\x12L\n\tGetStatus\x12\x1e.cedargate.v1.GetStatusRequest\x1a\x1f.cedargate.v1.GetStatusResponse\x12=\n\x04Stop\x12\x19.cedargate.v1.StopRequest\x1a\x1a.cedargate.v1.StopResponse\x12X\n\rAcceptProject\x12\".cedargate.v1.AcceptProjectRequest\x1a#.cedargate.v1.AcceptProjectResponse\x12R\n\x0bListRecords\x12 .cedargate.v1.ListRecordsRequest\x1a!.cedargate.v1.ListRecordsResponse\x12L\n\tGetRecord\x12\x1e.cedargate.v1.GetRecordRequest\x1a\x1f.cedargate.v1.GetRecordResponse\x12U\n\x0c\x43ountRecords\x12!.cedargate.v1.CountRecordsRequest\x1a\".cedargate.v1.CountRecordsResponse\x12L\n\tGetPolicy\x12\x1e.cedargate.v1.GetPolicyRequest\x1a\x1f.cedargate.v1.GetPolicyResponse\x12\x46\n\x07\x45xplain\x12\x1c.cedargate.v1.ExplainRequest\x1a\x1d.cedargate.v1.ExplainResponse\x12N\n\tExportLog\x12\x1e.cedargate.v1.ExportLogRequest\x1a\x1f.cedargate.v1.ExportLogResponse0\x01\x12K\n\x08PruneLog\x12\x1d.cedargate.v1.PruneLogRequest\x1a\x1e.cedargate.v1.PruneLogResponse0\x01\x12\x43\n\x06\x46reeze\x12\x1b.cedargate.v1.FreezeRequest\x1a\x1c.cedargate.v1.FreezeResponse\x12R\n\x0bRecordDraft\x12 .cedargate.v1.RecordDraftRequest\x1a!.cedargate.v1.RecordDraftResponse\x12N\n\tVerifyLog\x12\x1e.cedargate.v1.VerifyLogRequest\x1a\x1f.cedargate.v1.VerifyLogResponse0\x01\x12Z\n\rListApprovals\x12\".cedargate.v1.ListApprovalsRequest\x1a#.cedargate.v1.ListApprovalsResponse0\x01\x12[\n\x0e\x41nswerApproval\x12#.cedargate.v1.AnswerApprovalRequest\x1a$.cedargate.v1.AnswerApprovalResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'cedargate.v1.admin_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_GETSTATUSREQUEST']._serialized_start=42
-  _globals['_GETSTATUSREQUEST']._serialized_end=60
-  _globals['_GETSTATUSRESPONSE']._serialized_start=63
-  _globals['_GETSTATUSRESPONSE']._serialized_end=205
-  _globals['_STOPREQUEST']._serialized_start=207
-  _globals['_STOPREQUEST']._serialized_end=220
-  _globals['_STOPRESPONSE']._serialized_start=222
-  _globals['_STOPRESPONSE']._serialized_end=236
-  _globals['_ACCEPTPROJECTREQUEST']._serialized_start=238
-  _globals['_ACCEPTPROJECTREQUEST']._serialized_end=297
-  _globals['_ACCEPTPROJECTRESPONSE']._serialized_start=299
-  _globals['_ACCEPTPROJECTRESPONSE']._serialized_end=322
-  _globals['_RECORDFILTER']._serialized_start=325
-  _globals['_RECORDFILTER']._serialized_end=511
-  _globals['_LISTRECORDSREQUEST']._serialized_start=513
-  _globals['_LISTRECORDSREQUEST']._serialized_end=610
-  _globals['_LISTRECORDSRESPONSE']._serialized_start=612
-  _globals['_LISTRECORDSRESPONSE']._serialized_end=669
-  _globals['_GETRECORDREQUEST']._serialized_start=671
-  _globals['_GETRECORDREQUEST']._serialized_end=701
-  _globals['_GETRECORDRESPONSE']._serialized_start=703
-  _globals['_GETRECORDRESPONSE']._serialized_end=738
-  _globals['_VERIFYLOGREQUEST']._serialized_start=740
-  _globals['_VERIFYLOGREQUEST']._serialized_end=758
-  _globals['_VERIFYLOGRESPONSE']._serialized_start=760
-  _globals['_VERIFYLOGRESPONSE']._serialized_end=867
-  _globals['_LISTAPPROVALSREQUEST']._serialized_start=869
-  _globals['_LISTAPPROVALSREQUEST']._serialized_end=916
-  _globals['_LISTAPPROVALSRESPONSE']._serialized_start=918
-  _globals['_LISTAPPROVALSRESPONSE']._serialized_end=959
-  _globals['_ANSWERAPPROVALREQUEST']._serialized_start=961
-  _globals['_ANSWERAPPROVALREQUEST']._serialized_end=1030
-  _globals['_ANSWERAPPROVALRESPONSE']._serialized_start=1032
-  _globals['_ANSWERAPPROVALRESPONSE']._serialized_end=1074
-  _globals['_ADMINSERVICE']._serialized_start=1077
-  _globals['_ADMINSERVICE']._serialized_end=1749
+  _globals['_COUNTRECORDSRESPONSE_COUNTSENTRY']._loaded_options = None
+  _globals['_COUNTRECORDSRESPONSE_COUNTSENTRY']._serialized_options = b'8\001'
+  _globals['_GETSTATUSREQUEST']._serialized_start=68
+  _globals['_GETSTATUSREQUEST']._serialized_end=86
+  _globals['_GETSTATUSRESPONSE']._serialized_start=89
+  _globals['_GETSTATUSRESPONSE']._serialized_end=267
+  _globals['_STOPREQUEST']._serialized_start=269
+  _globals['_STOPREQUEST']._serialized_end=282
+  _globals['_STOPRESPONSE']._serialized_start=284
+  _globals['_STOPRESPONSE']._serialized_end=298
+  _globals['_ACCEPTPROJECTREQUEST']._serialized_start=300
+  _globals['_ACCEPTPROJECTREQUEST']._serialized_end=359
+  _globals['_ACCEPTPROJECTRESPONSE']._serialized_start=361
+  _globals['_ACCEPTPROJECTRESPONSE']._serialized_end=384
+  _globals['_RECORDFILTER']._serialized_start=387
+  _globals['_RECORDFILTER']._serialized_end=653
+  _globals['_LISTRECORDSREQUEST']._serialized_start=655
+  _globals['_LISTRECORDSREQUEST']._serialized_end=767
+  _globals['_LISTRECORDSRESPONSE']._serialized_start=769
+  _globals['_LISTRECORDSRESPONSE']._serialized_end=840
+  _globals['_COUNTRECORDSREQUEST']._serialized_start=842
+  _globals['_COUNTRECORDSREQUEST']._serialized_end=934
+  _globals['_COUNTRECORDSRESPONSE']._serialized_start=937
+  _globals['_COUNTRECORDSRESPONSE']._serialized_end=1085
+  _globals['_COUNTRECORDSRESPONSE_COUNTSENTRY']._serialized_start=1040
+  _globals['_COUNTRECORDSRESPONSE_COUNTSENTRY']._serialized_end=1085
+  _globals['_GETPOLICYREQUEST']._serialized_start=1087
+  _globals['_GETPOLICYREQUEST']._serialized_end=1122
+  _globals['_GETPOLICYRESPONSE']._serialized_start=1124
+  _globals['_GETPOLICYRESPONSE']._serialized_end=1159
+  _globals['_EXPLAINREQUEST']._serialized_start=1161
+  _globals['_EXPLAINREQUEST']._serialized_end=1273
+  _globals['_EXPLAINRESPONSE']._serialized_start=1275
+  _globals['_EXPLAINRESPONSE']._serialized_end=1313
+  _globals['_EXPORTLOGREQUEST']._serialized_start=1315
+  _globals['_EXPORTLOGREQUEST']._serialized_end=1423
+  _globals['_EXPORTLOGRESPONSE']._serialized_start=1425
+  _globals['_EXPORTLOGRESPONSE']._serialized_end=1487
+  _globals['_PRUNELOGREQUEST']._serialized_start=1489
+  _globals['_PRUNELOGREQUEST']._serialized_end=1523
+  _globals['_PRUNELOGRESPONSE']._serialized_start=1525
+  _globals['_PRUNELOGRESPONSE']._serialized_end=1596
+  _globals['_FREEZEREQUEST']._serialized_start=1598
+  _globals['_FREEZEREQUEST']._serialized_end=1660
+  _globals['_FREEZERESPONSE']._serialized_start=1662
+  _globals['_FREEZERESPONSE']._serialized_end=1694
+  _globals['_RECORDDRAFTREQUEST']._serialized_start=1696
+  _globals['_RECORDDRAFTREQUEST']._serialized_end=1781
+  _globals['_RECORDDRAFTRESPONSE']._serialized_start=1783
+  _globals['_RECORDDRAFTRESPONSE']._serialized_end=1804
+  _globals['_GETRECORDREQUEST']._serialized_start=1806
+  _globals['_GETRECORDREQUEST']._serialized_end=1836
+  _globals['_GETRECORDRESPONSE']._serialized_start=1838
+  _globals['_GETRECORDRESPONSE']._serialized_end=1889
+  _globals['_VERIFYLOGREQUEST']._serialized_start=1891
+  _globals['_VERIFYLOGREQUEST']._serialized_end=1909
+  _globals['_VERIFYLOGRESPONSE']._serialized_start=1911
+  _globals['_VERIFYLOGRESPONSE']._serialized_end=2018
+  _globals['_LISTAPPROVALSREQUEST']._serialized_start=2020
+  _globals['_LISTAPPROVALSREQUEST']._serialized_end=2067
+  _globals['_LISTAPPROVALSRESPONSE']._serialized_start=2069
+  _globals['_LISTAPPROVALSRESPONSE']._serialized_end=2110
+  _globals['_ANSWERAPPROVALREQUEST']._serialized_start=2112
+  _globals['_ANSWERAPPROVALREQUEST']._serialized_end=2181
+  _globals['_ANSWERAPPROVALRESPONSE']._serialized_start=2183
+  _globals['_ANSWERAPPROVALRESPONSE']._serialized_end=2225
+  _globals['_ADMINSERVICE']._serialized_start=2228
+  _globals['_ADMINSERVICE']._serialized_end=3447
 # @@protoc_insertion_point(module_scope)

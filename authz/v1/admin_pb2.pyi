@@ -1,3 +1,4 @@
+from authz.v1 import authz_pb2 as _authz_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -11,7 +12,7 @@ class GetStatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class GetStatusResponse(_message.Message):
-    __slots__ = ("pid", "version", "started", "state_dir", "records", "projects", "installed_at")
+    __slots__ = ("pid", "version", "started", "state_dir", "records", "projects", "installed_at", "public_key", "frozen")
     PID_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     STARTED_FIELD_NUMBER: _ClassVar[int]
@@ -19,6 +20,8 @@ class GetStatusResponse(_message.Message):
     RECORDS_FIELD_NUMBER: _ClassVar[int]
     PROJECTS_FIELD_NUMBER: _ClassVar[int]
     INSTALLED_AT_FIELD_NUMBER: _ClassVar[int]
+    PUBLIC_KEY_FIELD_NUMBER: _ClassVar[int]
+    FROZEN_FIELD_NUMBER: _ClassVar[int]
     pid: int
     version: str
     started: str
@@ -26,7 +29,9 @@ class GetStatusResponse(_message.Message):
     records: int
     projects: _containers.RepeatedScalarFieldContainer[str]
     installed_at: str
-    def __init__(self, pid: _Optional[int] = ..., version: _Optional[str] = ..., started: _Optional[str] = ..., state_dir: _Optional[str] = ..., records: _Optional[int] = ..., projects: _Optional[_Iterable[str]] = ..., installed_at: _Optional[str] = ...) -> None: ...
+    public_key: str
+    frozen: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, pid: _Optional[int] = ..., version: _Optional[str] = ..., started: _Optional[str] = ..., state_dir: _Optional[str] = ..., records: _Optional[int] = ..., projects: _Optional[_Iterable[str]] = ..., installed_at: _Optional[str] = ..., public_key: _Optional[str] = ..., frozen: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class StopRequest(_message.Message):
     __slots__ = ()
@@ -49,7 +54,7 @@ class AcceptProjectResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class RecordFilter(_message.Message):
-    __slots__ = ("verdicts", "since_us", "until_us", "host", "session", "workspace", "action", "rule", "observed", "governance")
+    __slots__ = ("verdicts", "since_us", "until_us", "host", "session", "workspace", "action", "rule", "observed", "governance", "outcome", "user", "agent", "repository", "path")
     VERDICTS_FIELD_NUMBER: _ClassVar[int]
     SINCE_US_FIELD_NUMBER: _ClassVar[int]
     UNTIL_US_FIELD_NUMBER: _ClassVar[int]
@@ -60,6 +65,11 @@ class RecordFilter(_message.Message):
     RULE_FIELD_NUMBER: _ClassVar[int]
     OBSERVED_FIELD_NUMBER: _ClassVar[int]
     GOVERNANCE_FIELD_NUMBER: _ClassVar[int]
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
+    AGENT_FIELD_NUMBER: _ClassVar[int]
+    REPOSITORY_FIELD_NUMBER: _ClassVar[int]
+    PATH_FIELD_NUMBER: _ClassVar[int]
     verdicts: _containers.RepeatedScalarFieldContainer[str]
     since_us: int
     until_us: int
@@ -70,25 +80,159 @@ class RecordFilter(_message.Message):
     rule: str
     observed: bool
     governance: bool
-    def __init__(self, verdicts: _Optional[_Iterable[str]] = ..., since_us: _Optional[int] = ..., until_us: _Optional[int] = ..., host: _Optional[str] = ..., session: _Optional[str] = ..., workspace: _Optional[str] = ..., action: _Optional[str] = ..., rule: _Optional[str] = ..., observed: _Optional[bool] = ..., governance: _Optional[bool] = ...) -> None: ...
+    outcome: str
+    user: str
+    agent: str
+    repository: str
+    path: str
+    def __init__(self, verdicts: _Optional[_Iterable[str]] = ..., since_us: _Optional[int] = ..., until_us: _Optional[int] = ..., host: _Optional[str] = ..., session: _Optional[str] = ..., workspace: _Optional[str] = ..., action: _Optional[str] = ..., rule: _Optional[str] = ..., observed: _Optional[bool] = ..., governance: _Optional[bool] = ..., outcome: _Optional[str] = ..., user: _Optional[str] = ..., agent: _Optional[str] = ..., repository: _Optional[str] = ..., path: _Optional[str] = ...) -> None: ...
 
 class ListRecordsRequest(_message.Message):
-    __slots__ = ("filter", "page_size", "page")
+    __slots__ = ("filter", "page_size", "page", "after")
     FILTER_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_FIELD_NUMBER: _ClassVar[int]
+    AFTER_FIELD_NUMBER: _ClassVar[int]
     filter: RecordFilter
     page_size: int
     page: int
-    def __init__(self, filter: _Optional[_Union[RecordFilter, _Mapping]] = ..., page_size: _Optional[int] = ..., page: _Optional[int] = ...) -> None: ...
+    after: int
+    def __init__(self, filter: _Optional[_Union[RecordFilter, _Mapping]] = ..., page_size: _Optional[int] = ..., page: _Optional[int] = ..., after: _Optional[int] = ...) -> None: ...
 
 class ListRecordsResponse(_message.Message):
-    __slots__ = ("records", "next_page")
+    __slots__ = ("records", "next_page", "head")
     RECORDS_FIELD_NUMBER: _ClassVar[int]
     NEXT_PAGE_FIELD_NUMBER: _ClassVar[int]
+    HEAD_FIELD_NUMBER: _ClassVar[int]
     records: _containers.RepeatedScalarFieldContainer[str]
     next_page: int
-    def __init__(self, records: _Optional[_Iterable[str]] = ..., next_page: _Optional[int] = ...) -> None: ...
+    head: int
+    def __init__(self, records: _Optional[_Iterable[str]] = ..., next_page: _Optional[int] = ..., head: _Optional[int] = ...) -> None: ...
+
+class CountRecordsRequest(_message.Message):
+    __slots__ = ("filter", "by", "limit")
+    FILTER_FIELD_NUMBER: _ClassVar[int]
+    BY_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    filter: RecordFilter
+    by: str
+    limit: int
+    def __init__(self, filter: _Optional[_Union[RecordFilter, _Mapping]] = ..., by: _Optional[str] = ..., limit: _Optional[int] = ...) -> None: ...
+
+class CountRecordsResponse(_message.Message):
+    __slots__ = ("counts", "total")
+    class CountsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    COUNTS_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_FIELD_NUMBER: _ClassVar[int]
+    counts: _containers.ScalarMap[str, int]
+    total: int
+    def __init__(self, counts: _Optional[_Mapping[str, int]] = ..., total: _Optional[int] = ...) -> None: ...
+
+class GetPolicyRequest(_message.Message):
+    __slots__ = ("version",)
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    version: str
+    def __init__(self, version: _Optional[str] = ...) -> None: ...
+
+class GetPolicyResponse(_message.Message):
+    __slots__ = ("layers",)
+    LAYERS_FIELD_NUMBER: _ClassVar[int]
+    layers: str
+    def __init__(self, layers: _Optional[str] = ...) -> None: ...
+
+class ExplainRequest(_message.Message):
+    __slots__ = ("id", "session", "operation")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    OPERATION_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    session: _authz_pb2.Session
+    operation: _authz_pb2.Operation
+    def __init__(self, id: _Optional[str] = ..., session: _Optional[_Union[_authz_pb2.Session, _Mapping]] = ..., operation: _Optional[_Union[_authz_pb2.Operation, _Mapping]] = ...) -> None: ...
+
+class ExplainResponse(_message.Message):
+    __slots__ = ("explanation",)
+    EXPLANATION_FIELD_NUMBER: _ClassVar[int]
+    explanation: str
+    def __init__(self, explanation: _Optional[str] = ...) -> None: ...
+
+class ExportLogRequest(_message.Message):
+    __slots__ = ("since_us", "until_us", "session", "workspace", "unsigned")
+    SINCE_US_FIELD_NUMBER: _ClassVar[int]
+    UNTIL_US_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    UNSIGNED_FIELD_NUMBER: _ClassVar[int]
+    since_us: int
+    until_us: int
+    session: str
+    workspace: str
+    unsigned: bool
+    def __init__(self, since_us: _Optional[int] = ..., until_us: _Optional[int] = ..., session: _Optional[str] = ..., workspace: _Optional[str] = ..., unsigned: _Optional[bool] = ...) -> None: ...
+
+class ExportLogResponse(_message.Message):
+    __slots__ = ("text", "done", "total")
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    DONE_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_FIELD_NUMBER: _ClassVar[int]
+    text: str
+    done: int
+    total: int
+    def __init__(self, text: _Optional[str] = ..., done: _Optional[int] = ..., total: _Optional[int] = ...) -> None: ...
+
+class PruneLogRequest(_message.Message):
+    __slots__ = ("dry_run",)
+    DRY_RUN_FIELD_NUMBER: _ClassVar[int]
+    dry_run: bool
+    def __init__(self, dry_run: _Optional[bool] = ...) -> None: ...
+
+class PruneLogResponse(_message.Message):
+    __slots__ = ("records", "days", "refusal_days")
+    RECORDS_FIELD_NUMBER: _ClassVar[int]
+    DAYS_FIELD_NUMBER: _ClassVar[int]
+    REFUSAL_DAYS_FIELD_NUMBER: _ClassVar[int]
+    records: int
+    days: int
+    refusal_days: int
+    def __init__(self, records: _Optional[int] = ..., days: _Optional[int] = ..., refusal_days: _Optional[int] = ...) -> None: ...
+
+class FreezeRequest(_message.Message):
+    __slots__ = ("session", "lift", "reason")
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    LIFT_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    session: str
+    lift: bool
+    reason: str
+    def __init__(self, session: _Optional[str] = ..., lift: _Optional[bool] = ..., reason: _Optional[str] = ...) -> None: ...
+
+class FreezeResponse(_message.Message):
+    __slots__ = ("frozen",)
+    FROZEN_FIELD_NUMBER: _ClassVar[int]
+    frozen: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, frozen: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class RecordDraftRequest(_message.Message):
+    __slots__ = ("workspace", "path", "origin", "sha256")
+    WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    ORIGIN_FIELD_NUMBER: _ClassVar[int]
+    SHA256_FIELD_NUMBER: _ClassVar[int]
+    workspace: str
+    path: str
+    origin: str
+    sha256: str
+    def __init__(self, workspace: _Optional[str] = ..., path: _Optional[str] = ..., origin: _Optional[str] = ..., sha256: _Optional[str] = ...) -> None: ...
+
+class RecordDraftResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
 
 class GetRecordRequest(_message.Message):
     __slots__ = ("id",)
@@ -97,10 +241,12 @@ class GetRecordRequest(_message.Message):
     def __init__(self, id: _Optional[str] = ...) -> None: ...
 
 class GetRecordResponse(_message.Message):
-    __slots__ = ("record",)
+    __slots__ = ("record", "joined")
     RECORD_FIELD_NUMBER: _ClassVar[int]
+    JOINED_FIELD_NUMBER: _ClassVar[int]
     record: str
-    def __init__(self, record: _Optional[str] = ...) -> None: ...
+    joined: str
+    def __init__(self, record: _Optional[str] = ..., joined: _Optional[str] = ...) -> None: ...
 
 class VerifyLogRequest(_message.Message):
     __slots__ = ()

@@ -1,4 +1,4 @@
-"""`check`, `capabilities` and `policy validate`."""
+"""`check` and `capabilities`."""
 
 import os
 from collections.abc import Iterable
@@ -74,23 +74,6 @@ def check(
         terminal.table(("verdict", "action", "target", "rule"), rows, wide=2)
         typer.echo(terminal.verdict(verdict) + (f": {visible(decision.message)}" if decision.message else ""))
     raise typer.Exit(_EXIT[verdict])
-
-
-def validate(*, profile: Profile = None, as_json: AsJson = False) -> None:
-    """Load the policy that holds here, and say what is wrong with it. Exits 1 if it is invalid."""
-    from cedargate.asking import Asker
-
-    found = Asker(Places.from_environment(), os.getcwd(), "cli", profile).capabilities()
-    if as_json:
-        result = {"valid": not found.policy_error, "error": found.policy_error or None, "notices": list(found.notices)}
-        terminal.emit(result | {"workspace": found.workspace, "policy_version": found.policy_version})
-    else:
-        for notice in found.notices:
-            terminal.say(notice)
-        terminal.say(
-            found.policy_error or f"The policy of {found.workspace} is valid (version {found.policy_version})."
-        )
-    raise typer.Exit(1 if found.policy_error else 0)
 
 
 def capabilities(*, host: Host = "", profile: Profile = None, as_json: AsJson = False) -> None:

@@ -1,27 +1,37 @@
-"""`log`, `log show` and `log verify`."""
+"""`log` and `log show`."""
 
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from authz.access import Action
 from authz.places import Places
-from authz.text import shortened
+from authz.text import encodable, shortened, timestamp
 from authz.verdict import Verdict
+from cedargate import spreadsheet
 from cedargate.cli import terminal, times
 from cedargate.cli.terminal import AsJson
+from cedargate.cli.times import Moment
+
+if TYPE_CHECKING:
+    from authz.v1.admin_pb2 import RecordFilter
+    from cedargate.admin import Admin
 
 SCREENFUL = 50
+BACKLOG = 10
 
 app = typer.Typer()
 
-_Moment = Annotated[
-    int | None, typer.Option(parser=times.moment, metavar="TIME", help="A date, a time, or an age: 2h.")
-]
+_Field = Literal[
+    "verdict", "outcome", "user", "agent", "host", "session", "workspace", "repository", "action", "path", "rule",
+    "kind", "day", "hour",
+]  # fmt: skip
+_PERIODS = {"day": len("2027-01-31"), "hour": len("2027-01-31 14")}
 
 
 @app.callback(invoke_without_command=True)
@@ -29,133 +39,155 @@ def listing(  # noqa: PLR0913 - one for each filter
     context: typer.Context,
     *,
     verdict: Annotated[list[Verdict] | None, typer.Option(help="Any of these; repeatable.")] = None,
-    since: _Moment = None,
-    until: _Moment = None,
+    since: Moment = None,
+    until: Moment = None,
+    outcome: Annotated[Literal["ran", "failed", "none"] | None, typer.Option(help="What the host reported.")] = None,
+    user: Annotated[str, typer.Option(metavar="NAME", help="Calls under this OS user.")] = "",
+    agent: Annotated[str, typer.Option(metavar="NAME", help="Such as claude, or claude/reviewer for a subagent.")] = "",
     host: Annotated[str, typer.Option(metavar="NAME", help="Calls from this host.")] = "",
     session: Annotated[str, typer.Option(metavar="ID", help="Calls of this agent session.")] = "",
     workspace: Annotated[str, typer.Option(metavar="DIR", help="Calls in this project.")] = "",
+    repository: Annotated[str, typer.Option(metavar="URL", help="Calls in a clone of this repository.")] = "",
     action: Annotated[Action | None, typer.Option(help="Calls that make such an access.")] = None,
+    path: Annotated[str, typer.Option(metavar="GLOB", help="Calls that reach such a path.")] = "",
     rule: Annotated[str, typer.Option(metavar="ID", help="Calls that this rule decided.")] = "",
     observed: Annotated[bool, typer.Option("--observed", help="Calls that an observing rule would stop.")] = False,
     governance: Annotated[bool, typer.Option("--governance", help="Policy changes and approvals, not calls.")] = False,
-    limit: Annotated[int | None, typer.Option(min=0, metavar="N", help="Only the newest N.")] = None,
+    by: Annotated[_Field | None, typer.Option(help="Count the records for each value of this.")] = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on printing records as they come.")] = False,
+    limit: Annotated[int | None, typer.Option(min=0, metavar="N", help="Only the first N.")] = None,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """List decisions, newest first."""
+    """List or count decisions, newest first."""
     if context.invoked_subcommand:
+        if any(context.params.values()):
+            raise typer.BadParameter(f"options go after `{context.invoked_subcommand}`, which has its own")
         return
-    from authz.text import encodable
+    if (as_csv and (as_json or follow)) or (by and follow):
+        raise typer.BadParameter("`--csv` goes with neither `--json` nor `--follow`, and `--by` not with `--follow`")
     from authz.v1.admin_pb2 import RecordFilter
     from cedargate.admin import Admin
 
+    texts = {"user": user, "agent": agent, "host": host, "session": session, "repository": repository, "path": path}
+    texts |= {"rule": rule, "workspace": workspace and os.path.realpath(workspace)}
     wanted = RecordFilter(
         verdicts=verdict,
         since_us=since,
         until_us=until,
-        host=encodable(host),
-        session=encodable(session),
-        workspace=workspace and encodable(os.path.realpath(workspace)),
+        outcome=outcome,
         action=action,
-        rule=encodable(rule),
         observed=observed,
         governance=governance,
+        **{name: encodable(text) for name, text in texts.items()},
     )
     admin = Admin(Places.from_environment())
-    if as_json:
+    if since or until or by in _PERIODS or not (as_json or as_csv or by):
+        terminal.say(times.described(since, until), error=True)
+    if by:
+        _print_counts(by, _counted(admin, wanted, by, limit), as_csv=as_csv, as_json=as_json)
+    elif follow:
+        _follow(admin, wanted, BACKLOG if limit is None else limit, as_json=as_json)
+    elif as_json:
         sys.stdout.writelines(text + "\n" for text in admin.record_texts(wanted, limit))
-        return
+    elif as_csv:
+        spreadsheet.write(sys.stdout, spreadsheet.COLUMNS, map(spreadsheet.row, admin.records(wanted, limit)))
+    else:
+        _print_screenful(admin, wanted, limit)
+
+
+def _follow(admin: "Admin", wanted: "RecordFilter", backlog: int, *, as_json: bool) -> None:
+    for records in admin.follow(wanted, backlog):
+        for record in records:
+            terminal.emit(record) if as_json else terminal.line(_row(record, governance=wanted.governance))
+        sys.stdout.flush()
+
+
+def _counted(admin: "Admin", wanted: "RecordFilter", by: str, limit: int | None) -> list[tuple[str, int]]:
+    if by not in _PERIODS:
+        return list(admin.counts(wanted, by, limit or 0).items())[:limit]
+    periods = Counter[str]()
+    for start_us, count in admin.timeline(wanted).items():
+        periods[times.local(timestamp(start_us))[: _PERIODS[by]] + ":00" * (by == "hour")] += count
+    return sorted(periods.items(), reverse=True)[:limit]
+
+
+def _print_counts(by: str, counts: list[tuple[str, int]], *, as_csv: bool, as_json: bool) -> None:
+    if as_json:
+        for value, count in counts:
+            terminal.emit({by: value, "count": count})
+    elif as_csv:
+        spreadsheet.write(sys.stdout, (by, "count"), ((value, str(count)) for value, count in counts))
+    else:
+        terminal.table(("count", by), ((str(count), value) for value, count in counts))
+
+
+def _print_screenful(admin: "Admin", wanted: "RecordFilter", limit: int | None) -> None:
     cut = limit is None and sys.stdout.isatty()
     records = admin.records(wanted, SCREENFUL + 1 if cut else limit)
-    shown = print_records(islice(records, SCREENFUL if cut else None), governance=governance)
-    if not shown:
+    if not print_records(islice(records, SCREENFUL if cut else None), governance=wanted.governance):
         terminal.say("No record matches.", error=True)
     elif next(records, None):
         terminal.say(f"These are the newest {SCREENFUL}. `--limit N` shows more.", error=True)
 
 
 def print_records(records: Iterable[dict[str, Any]], *, governance: bool = False) -> int:
-    count, length = 0, 160 if sys.stdout.isatty() else 4000
+    count = 0
 
-    def row(record: dict[str, Any]) -> tuple[str, ...]:
+    def counted(record: dict[str, Any]) -> tuple[str, ...]:
         nonlocal count
         count += 1
-        start = record["id"][: 8 if sys.stdout.isatty() else None], times.local(record.get("time", ""))
-        if governance:
-            detail = [record.get(key, "") for key in ("approval", "approver", "user", "policy_version", "summary")]
-            return *start, record["kind"], record.get("workspace", ""), " ".join(filter(None, detail))
-        verdict = record.get("verdict", "damaged") + (f" (would {record['observed']})" if "observed" in record else "")
-        rules = record.get("observed_rules") or (record.get("rules", ()) if verdict != "allow" else ())
-        why = record.get("failure") or ", ".join(rule["id"] for rule in rules)
-        return *start, verdict, record.get("host", ""), shortened(_what(record), length), shortened(why, length)
+        return _row(record, governance=governance)
 
     headings = ("event", "workspace", "detail") if governance else ("verdict", "host", "call", "rule")
-    terminal.table(("id", "time", *headings), map(row, records), wide=-2)
+    terminal.table(("id", "time", *headings), map(counted, records), wide=-2)
     return count
 
 
-def _what(record: dict[str, Any]) -> str:
-    inside = record.get("workspace", "") + "/"
-    operations = record.get("operations", ())
-    return "; ".join(
-        f"{operation['kind']} {operation['target'].removeprefix(inside)}".strip() for operation in operations
-    )
+def _row(record: dict[str, Any], *, governance: bool) -> tuple[str, ...]:
+    length = 160 if sys.stdout.isatty() else 4000
+    start = record["id"][: 8 if sys.stdout.isatty() else None], times.local(record.get("time", ""))
+    if governance:
+        detail = [
+            record.get(key, "") for key in ("approval", "approver", "user", "session", "policy_version", "summary")
+        ]
+        return *start, record["kind"], record.get("workspace", ""), " ".join(filter(None, detail))
+    verdict = record.get("verdict", "damaged") + (f" (would {record['observed']})" if "observed" in record else "")
+    rules = record.get("observed_rules") or (record.get("rules", ()) if verdict != "allow" else ())
+    why = record.get("failure") or ", ".join(rule["id"] for rule in rules)
+    return *start, verdict, record.get("host", ""), shortened(spreadsheet.call(record), length), shortened(why, length)
 
 
 @app.command()
 def show(
     record_id: Annotated[str, typer.Argument(metavar="ID", help="An id, or its start.")], *, as_json: AsJson = False
 ) -> None:
-    """Show one record in full."""
-    from authz.text import encodable
+    """Show one record, with its rules as they then read, its approval and what it changed."""
     from cedargate.admin import Admin
 
-    record = Admin(Places.from_environment()).record(encodable(record_id))
+    record = Admin(Places.from_environment()).dossier(encodable(record_id))
     if as_json:
         terminal.emit(record)
         return
+    joined = record.pop("joined")
     described = {
         "operations": lambda found: f"{found['kind']} {found['target']}",
         "rewritten": lambda found: found["target"],
         "accesses": lambda found: (
             f"{found['verdict']:5} {found['action']} {found['target']} [{', '.join(found['rules'])}]"
         ),
-        **dict.fromkeys(
-            ["rules", "observed_rules"],
-            lambda found: " ".join(
-                filter(None, [found["id"], found["reason"], f"({found.get('source') or found['layer']})"])
-            ),
-        ),
+        **dict.fromkeys(["rules", "observed_rules"], lambda found: f"{found['id']} {found['reason']}".strip()),
     }
+    if approval := joined["approval"]:
+        record["approval"] += f", {approval['state']}" + f" ({approval['approver']})" * bool(approval["approver"])
     terminal.fields(
         {key: list(map(described[key], value)) if key in described else value for key, value in record.items()}
     )
+    print_rules(joined["rules"])
 
 
-@app.command()
-def verify(*, as_json: AsJson = False) -> None:
-    """Check that no record was edited, removed or moved. Exits 1 if one was."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    from cedargate.admin import Admin
-
-    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
-        task = progress.add_task("Verifying")
-        for report in Admin(Places.from_environment()).verify():
-            progress.update(task, completed=report.checked, total=report.total)
-    problems = list(report.problems)
-    if as_json:
-        terminal.emit(
-            {
-                "ok": not problems,
-                "records": report.checked,
-                "signed_through": report.signed_through,
-                "problems": problems,
-            }
-        )
-    else:
-        for problem in problems:
-            terminal.say(problem)
-        intact = f"The log is intact: {report.checked} records, signed through record {report.signed_through}."
-        terminal.say("The log is not as it was written." if problems else intact)
-    raise typer.Exit(1 if problems else 0)
+def print_rules(rules: Iterable[dict[str, str]]) -> None:
+    for rule in rules:
+        terminal.say()
+        terminal.heading(f"{rule['id']}, at {rule['source']}")
+        terminal.quoted(rule["text"])

@@ -8,7 +8,19 @@ from typing import Annotated
 import typer
 
 from authz.errors import CedargateError
-from cedargate.cli import approvals, checking, demo, doctor, installing, log, running, terminal
+from cedargate.cli import (
+    approvals,
+    auditing,
+    checking,
+    demo,
+    doctor,
+    drafting,
+    installing,
+    log,
+    owning,
+    running,
+    terminal,
+)
 
 app = typer.Typer(
     help="One Cedar policy between every AI coding agent and the machine.",
@@ -22,13 +34,17 @@ _COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Set up": [installing.init, installing.uninstall, demo.demo],
     "Inspect": [checking.check, checking.capabilities, doctor.doctor],
     "Answer": [approvals.approvals, approvals.approve, approvals.reject],
+    "Watch and stop": [auditing.console, auditing.freeze, auditing.unfreeze],
     "The service": [running.status, running.serve, running.stop],
 }
 for panel, commands in _COMMANDS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
 policy.command()(installing.accept)
-policy.command()(checking.validate)
+for name, command in (owning.COMMANDS | drafting.COMMANDS).items():
+    policy.command(name)(command)
+for command in auditing.LOG_COMMANDS:
+    log.app.command()(command)
 app.add_typer(log.app, name="log", rich_help_panel="Inspect")
 app.add_typer(policy, name="policy", rich_help_panel="Set up")
 

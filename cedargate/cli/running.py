@@ -46,6 +46,7 @@ def status(*, as_json: AsJson = False) -> None:
             answer = admin.Admin(places, timeout_s=_STATUS_S).status()
             found |= {name: getattr(answer, name) for name in ("pid", "version", "started", "records", "installed_at")}
             found["projects"] = list(answer.projects)
+            found["frozen"] = [session or "every session" for session in answer.frozen]
         except ServiceError as error:
             found["error"] = str(error)
     if as_json:

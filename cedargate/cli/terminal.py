@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -15,10 +16,11 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before changi
 
 _COLOURS = {
     **dict.fromkeys(["allow", "PASS", "approved", "covering"], "green"),
-    **dict.fromkeys(["ask", "WARN", "pending"], "yellow"),
-    **dict.fromkeys(["deny", "FAIL", "rejected"], "red"),
+    **dict.fromkeys(["ask", "WARN", "pending", "warning", "undecidable"], "yellow"),
+    **dict.fromkeys(["deny", "FAIL", "rejected", "error", "looser"], "red"),
     "modify": "cyan",
 }
+_DIFF_COLOURS = {"+": "green", "-": "red"}
 
 
 def say(text: str = "", *, error: bool = False) -> None:
@@ -40,6 +42,34 @@ def fields(values: Mapping[str, object]) -> None:
         for line in value if isinstance(value, list) else [value]:
             typer.echo(f"{typer.style(name.ljust(width), dim=True)}  {one_line(str(line))}")
             name = ""  # noqa: PLW2901 - only the first line is labelled
+
+
+def heading(text: str) -> None:
+    typer.secho(one_line(text), bold=True)
+
+
+def line(cells: Sequence[str]) -> None:
+    """One row, for where a table would have to wait for the last."""
+    between = "  " if sys.stdout.isatty() else "\t"
+    typer.echo(between.join(verdict(cell) if cell in _COLOURS else one_line(cell) for cell in cells))
+
+
+def quoted(text: str, *, diff: bool = False) -> None:
+    """Behind a margin, so that no line of it can pass for one of ours."""
+    for line in visible(text).split("\n") if text else ():
+        typer.echo("  | " + typer.style(line, fg=_DIFF_COLOURS.get(line[:1]) if diff else None))
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Callable[[int, int], None]]:
+    """Gives a function of how much is done, and of how much there is. The bar shows only on a terminal."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    hidden = not sys.stderr.isatty()
+    with Progress(console=Console(stderr=True), transient=True, disable=hidden, redirect_stdout=False) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total or None)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, wide: int = -1) -> None:

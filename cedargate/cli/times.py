@@ -1,36 +1,39 @@
-"""Durations and moments as people write them."""
+"""Durations and moments as options and in tables."""
 
-import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
+from typing import Annotated
 
 import typer
 
-from authz.text import microseconds
-
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
-
-
-def _seconds(text: str) -> int | None:
-    if not re.fullmatch(r"([0-9]{1,6}[smhdw]){1,5}", text):
-        return None
-    return sum(int(count) * _UNITS[unit] for count, unit in re.findall(r"(\d+)(\w)", text))
+from authz.errors import InputError
+from authz.text import timestamp
+from cedargate.moments import parse_moment, parse_seconds
 
 
 def duration(text: str) -> int:
     """In seconds."""
-    if not (seconds := _seconds(text)):
+    if not (seconds := parse_seconds(text)):
         raise typer.BadParameter("give a duration such as 30m, 1h or 2d")
     return seconds
 
 
 def moment(text: str) -> int:
-    """In microseconds since 1970. A time without an offset is local."""
-    seconds = _seconds(text)
+    """In microseconds since 1970."""
     try:
-        found = datetime.fromisoformat(text) if seconds is None else datetime.now(UTC) - timedelta(seconds=seconds)
-        return max(1, microseconds(found))
-    except (ValueError, OverflowError):
-        raise typer.BadParameter("give a time such as 2027-01-31 or 2027-01-31T14:00, or an age such as 2h") from None
+        return parse_moment(text, datetime.now(UTC))
+    except InputError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
+def described(since_us: int | None, until_us: int | None) -> str:
+    """The time zone, and the moments that the user's words came to."""
+    bounds = [f"{word} {local(timestamp(us))}" for word, us in (("from", since_us), ("before", until_us)) if us]
+    return f"Times are in {datetime.now().astimezone():%Z (UTC%z)}" + f": {', '.join(bounds)}" * bool(bounds) + "."
+
+
+Moment = Annotated[
+    int | None, typer.Option(parser=moment, metavar="TIME", help="Such as yesterday, 2h, 14:00 or 2027-01-31.")
+]
 
 
 def local(stamp: str) -> str:

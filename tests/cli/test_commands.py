@@ -47,7 +47,7 @@ def test_log_filters_shows_and_verifies(guarded):
     assert len(guarded.json("log", "--limit", "2")) == 2
     assert guarded.json("log", "--until", "1h") == guarded.json("log", "--since", "2999-01-01") == []
     guarded.cli("log", "--since", "soon", expect=2)
-    assert guarded.json("log", "show", denied["id"][:8]) == [denied]
+    assert denied.items() <= guarded.json("log", "show", denied["id"][:8])[0].items()
     assert "recommended.cedar:" in guarded.cli("log", "show", denied["id"]).stdout
     assert "no record" in guarded.cli("log", "show", "zz", expect=1).stderr
     assert "project-accepted" in guarded.cli("log", "--governance").stdout

@@ -111,10 +111,9 @@ def test_filters_and_pages(filled):
     ]
     assert counts == [5, 5, 0, 1, 1, 5, 0]
     paged, position = [], 0
-    with filled.service.log.database.read() as connection:
-        while not paged or position:
-            found, position = search.page(connection, RecordFilter(), 4, position)
-            paged += found
+    while not paged or position:
+        found, position, _ = search.page(filled.service.log.database, RecordFilter(), 4, position)
+        paged += found
     assert paged == filled.records()
 
 
@@ -151,9 +150,10 @@ def test_verify_finds_damage_and_new_records_do_not_hide_it(filled, damage, expe
 def test_verify_finds_a_chain_that_was_hashed_anew(filled):
     with closing(sqlite3.connect(filled.state / "cedargate.db")) as connection, connection:
         previous = ""
-        for machine, seq, salt, body in connection.execute("SELECT machine, seq, salt, body FROM records").fetchall():
+        rows = connection.execute(f"SELECT machine, seq, body, salt, {', '.join(chain.COLUMNS)} FROM records")
+        for machine, seq, body, *preface in rows.fetchall():
             edited = body.replace(".env", ".txt")
-            digest = chain.digest(salt, edited)
+            digest = chain.digest("\n".join(map(str, preface)), edited)
             previous = chain.link_hash(machine, seq, previous, digest)
             connection.execute(
                 "UPDATE records SET body=?, digest=?, hash=? WHERE seq=?", (edited, digest, previous, seq)

@@ -1,7 +1,7 @@
-"""The log, its checkpoints, projects, policy texts and approvals."""
+"""The log, its index and checkpoints, freezes, projects, policy texts and approvals."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Column, Integer, Text
+from sqlalchemy import BigInteger, Column, Integer, LargeBinary, Text
 
 revision = "1"
 down_revision = None
@@ -17,13 +17,22 @@ def upgrade() -> None:
         Column("n", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
         Column("seq", BigInteger, nullable=False),
         Column("time_us", BigInteger, nullable=False),
-        *_texts("machine id kind verdict observed host session workspace call actions rules digest hash"),
+        *_texts("machine id kind verdict session workspace call digest hash"),
         Column("salt", Text),
         Column("body", Text),
     )
     op.create_index("records_chain", "records", ["machine", "seq"], unique=True)
     op.create_index("records_id", "records", ["id"])
     op.create_index("records_call", "records", ["call"])
+    op.create_table(
+        "postings",
+        Column("field", Text, primary_key=True),
+        Column("block", BigInteger, primary_key=True),
+        Column("value", Text, primary_key=True),
+        Column("bits", LargeBinary, nullable=False),
+        sqlite_with_rowid=False,
+    )
+    op.create_table("freezes", Column("session", Text, primary_key=True))
     op.create_table(
         "checkpoints",
         Column("machine", Text, primary_key=True),

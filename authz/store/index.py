@@ -1,0 +1,148 @@
+"""The log's search index. It is brought up to date apart from the path of a call.
+
+Records are taken in blocks by position. For each value of each field that occurs in a block, a posting has one bit for
+each of the block's records. A filter is then an AND of a few integers, and a count is a count of bits.
+"""
+
+import json
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, delete, func, insert, select
+
+from authz.store.chain import Body
+from authz.store.database import Database
+from authz.store.tables import postings, records
+from authz.text import QUARTER_US
+
+BLOCK = 4096
+FIELDS = tuple("verdict outcome user agent host session workspace repository action path rule kind time".split())  # noqa: SIM905
+
+_MARK = "indexed-through"
+"""The field of one more posting, which has the position and the id of the last record that is indexed."""
+
+_MAX_VALUE_LENGTH = 600
+_BATCH = 1024
+_c, _p = records.c, postings.c
+_ROWS = select(_c.n, _c.id, _c.kind, _c.time_us, _c.call, _c.body).order_by(_c.n)
+_working = threading.Lock()
+
+_Postings = defaultdict[tuple[str, int], defaultdict[str, int]]
+
+
+def quarter(time_us: int) -> str:
+    return f"{time_us // QUARTER_US:09d}"
+
+
+def term(value: str) -> str:
+    """PostgreSQL cannot index a longer one."""
+    return value[:_MAX_VALUE_LENGTH]
+
+
+def packed(bits: int) -> bytes:
+    """Without the zeros at either end, as most values belong to a few neighbouring records."""
+    skipped = (bits & -bits).bit_length() - 1
+    return skipped.to_bytes(2) + (bits >> skipped).to_bytes((bits.bit_length() - skipped + 7) // 8)
+
+
+def unpacked(data: bytes) -> int:
+    return int.from_bytes(data[2:]) << int.from_bytes(data[:2])
+
+
+def catch_up(database: Database) -> int:
+    """Index what was logged since the last time. Returns the position reached."""
+    with _working:
+        while True:
+            with database.read() as connection:
+                reached = _reached(connection)
+                rows = connection.execute(_ROWS.where(_c.n > reached).limit(_BATCH)).all()
+                if not rows:
+                    return reached
+                fresh = _postings(connection, rows)
+            with database.write() as connection:
+                connection.execute(delete(postings).where(_p.field == _MARK) if reached else delete(postings))
+                _merge(connection, fresh)
+                connection.execute(
+                    insert(postings), {"field": _MARK, "block": rows[-1].n, "value": rows[-1].id, "bits": b""}
+                )
+
+
+def forget(connection: Connection, positions: Iterable[int]) -> None:
+    """Take pruned records out, and with them the paths and names that only they had."""
+    gone: defaultdict[int, int] = defaultdict(int)
+    for position in positions:
+        gone[position // BLOCK] |= 1 << position % BLOCK
+    for block, bits in gone.items():
+        here = _p.field.in_([*FIELDS, "view"]), _p.block == block
+        found = connection.execute(select(postings).where(*here)).all()
+        connection.execute(delete(postings).where(*here))
+        if left := [row._asdict() | {"bits": packed(rest)} for row in found if (rest := unpacked(row.bits) & ~bits)]:
+            connection.execute(insert(postings), left)
+
+
+def last_before(connection: Connection, time_us: int) -> int:
+    """A position that no indexed record older than this comes after."""
+    block = connection.scalar(select(func.max(_p.block)).where(_p.field == "time", _p.value <= quarter(time_us)))
+    return 0 if block is None else (block + 1) * BLOCK
+
+
+def _reached(connection: Connection) -> int:
+    """0, so that all is indexed anew, if the last record that was indexed is no longer there."""
+    mark = select(_p.block).join(records, (_c.n == _p.block) & (_c.id == _p.value)).where(_p.field == _MARK)
+    return connection.scalar(mark) or 0
+
+
+def _postings(connection: Connection, rows: Sequence[Any]) -> _Postings:
+    found: _Postings = defaultdict(lambda: defaultdict(int))
+    about = select(_c.id, _c.n).where(_c.id.in_([row.call for row in rows if row.kind == "outcome"]), _c.kind != "")
+    decisions = {row.id: row.n for row in connection.execute(about)}
+    for row in rows:
+        # An outcome is a fact about its decision.
+        position = decisions.get(row.call) if row.kind == "outcome" else row.n
+        if position is None or not row.kind:
+            continue
+        block, bit = position // BLOCK, 1 << position % BLOCK
+        for field, value in _terms(row):
+            found[field, block][term(value)] |= bit
+    return found
+
+
+def _terms(row: Any) -> list[tuple[str, str]]:  # noqa: ANN401 - a row
+    view = "decision" if row.kind == "decision" else "governance"
+    known = [] if row.kind == "outcome" else [("view", view), ("kind", row.kind), ("time", quarter(row.time_us))]
+    try:
+        return known + [(field, value) for field, value in _described(json.loads(row.body)) if value]
+    except (ValueError, TypeError, KeyError, AttributeError):
+        return known
+
+
+def _described(body: Body) -> Iterator[tuple[str, str]]:
+    for field in ("verdict", "outcome", "user", "host", "session", "workspace", "repository"):
+        yield field, str(body.get(field, ""))
+    yield "agent", "/".join(filter(None, [body.get("host"), body.get("subagent_kind")]))
+    yield "view", "observed" * ("observed" in body)
+    for key in ("rules", "observed_rules"):
+        yield from (("rule", rule["id"]) for rule in body.get(key, ()))
+    inside = f"{body.get('workspace')}/"
+    for access in body.get("accesses", ()):
+        yield "action", access["action"]
+        yield "path", access["target"].removeprefix(inside) * (access["resource"][0] == "File")
+
+
+def _merge(connection: Connection, fresh: _Postings) -> None:
+    rows = []
+    for (field, block), values in fresh.items():
+        names = list(values)
+        for start in range(0, len(names), _BATCH):
+            held = delete(postings).where(
+                _p.field == field, _p.block == block, _p.value.in_(names[start : start + _BATCH])
+            )
+            for value, bits in connection.execute(held.returning(_p.value, _p.bits)):
+                values[value] |= unpacked(bits)
+        rows += [
+            {"field": field, "block": block, "value": value, "bits": packed(bits)} for value, bits in values.items()
+        ]
+    if rows:
+        connection.execute(insert(postings), rows)

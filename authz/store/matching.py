@@ -1,0 +1,123 @@
+"""Which records a filter selects, worked out from the index."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+
+from sqlalchemy import ColumnElement, Connection, or_, select
+
+from authz.errors import InputError, PolicyError
+from authz.policy import globs
+from authz.store import index
+from authz.store.index import BLOCK
+from authz.store.tables import postings, records
+from authz.text import QUARTER_US
+from authz.v1.admin_pb2 import RecordFilter
+
+Masks = dict[int, int]
+"""For each block, a bit for each of its records that is selected."""
+
+_MAX_SPAN = 64
+_EXACT = ("session", "rule", "agent", "user", "host", "repository", "workspace", "action")
+_c, _p = records.c, postings.c
+
+
+def matches(connection: Connection, wanted: RecordFilter, after: int, through: int) -> Iterator[Masks]:
+    """From the newest blocks back, a few at first so that a page is soon full."""
+    paths = _path_test(wanted.path) if wanted.path else None
+    top, span = through // BLOCK, 1
+    while top >= after // BLOCK:
+        blocks = range(top, max(top - span, after // BLOCK - 1), -1)
+        masks = {block: _below(through + 1, block) & ~_below(after + 1, block) for block in blocks}
+        yield _narrowed(connection, masks, wanted, paths)
+        top, span = top - span, min(4 * span, _MAX_SPAN)
+
+
+def values(
+    connection: Connection, masks: Masks, field: str, *tests: ColumnElement[bool]
+) -> Iterator[tuple[int, str, int]]:
+    """Each value that a selected record has, with the block and the bits of those that have it."""
+    found = select(_p.block, _p.value, _p.bits).where(_p.field == field, _p.block.in_(list(masks)), *tests)
+    for block, value, data in connection.execute(found) if masks else ():
+        if bits := index.unpacked(data) & masks[block]:
+            yield block, value, bits
+
+
+def positions(masks: Masks) -> Iterator[int]:
+    """The newest first."""
+    for block in sorted(masks, reverse=True):
+        bits = masks[block]
+        while bits:
+            yield block * BLOCK + (offset := bits.bit_length() - 1)
+            bits ^= 1 << offset
+
+
+def _below(position: int, block: int) -> int:
+    return (1 << min(max(position - block * BLOCK, 0), BLOCK)) - 1
+
+
+def _union(found: Iterator[tuple[int, str, int]], accept: Callable[[str], bool] | None = None) -> Masks:
+    masks: Masks = defaultdict(int)
+    for block, value, bits in found:
+        if accept is None or accept(value):
+            masks[block] |= bits
+    return masks
+
+
+_PathTest = tuple[ColumnElement[bool], Callable[[str], bool]]
+
+
+def _narrowed(connection: Connection, masks: Masks, wanted: RecordFilter, paths: _PathTest | None) -> Masks:
+    view = "governance" if wanted.governance else "observed" if wanted.observed else "decision"
+    tests = [(field, [index.term(value)]) for field in _EXACT if (value := getattr(wanted, field))]
+    tests += [("verdict", list(wanted.verdicts))] * bool(wanted.verdicts) + [("view", [view])]
+    tests += [("outcome", [wanted.outcome])] * (wanted.outcome not in {"", "none"})
+    for field, names in tests:
+        masks = _union(values(connection, masks, field, _p.value.in_(names)))
+    if wanted.outcome == "none":
+        reported = _union(values(connection, masks, "outcome"))
+        masks = {block: bits & ~reported[block] for block, bits in masks.items()}
+    if wanted.since_us or wanted.until_us:
+        masks = _during(connection, masks, wanted.since_us, wanted.until_us or QUARTER_US * (10**9 - 1))
+    return _union(values(connection, masks, "path", paths[0]), paths[1]) if paths else masks
+
+
+def _during(connection: Connection, masks: Masks, since_us: int, until_us: int) -> Masks:
+    """Only the records of the first and the last quarter are looked at."""
+    edges = index.quarter(since_us), index.quarter(until_us)
+    within: Masks = defaultdict(int)
+    for block, value, bits in list(values(connection, masks, "time", _p.value.between(*edges))):
+        exact = -1
+        if value in edges:
+            start, end = block * BLOCK + (bits & -bits).bit_length() - 1, block * BLOCK + bits.bit_length()
+            rows = select(_c.n).where(_c.n >= start, _c.n < end, _c.time_us >= since_us, _c.time_us < until_us)
+            exact = sum(1 << position % BLOCK for position in connection.scalars(rows))
+        within[block] |= bits & exact
+    return within
+
+
+def _path_test(glob: str) -> _PathTest:
+    """What the database can rule out, and the glob itself for the rest."""
+    try:
+        patterns = globs.parse(glob)
+    except PolicyError as error:
+        raise InputError(error.cause) from None
+
+    @lru_cache(maxsize=4096)
+    def accept(path: str) -> bool:
+        base = globs.Base.HOME if path.startswith("~/") else globs.Base.ROOT if path[0] == "/" else globs.Base.WORKSPACE
+        below = path.removeprefix("~/").lstrip("/")
+        return any(p.base in {base, globs.Base.ANYWHERE} and p.matches(below, directory=False) for p in patterns)
+
+    return or_(*map(_rough, patterns)), accept
+
+
+def _rough(pattern: globs.Pattern) -> ColumnElement[bool]:
+    plain = re.split(r"\[.*\]|\\.|[*?/]|[^ -~]", pattern.text)
+    longest = max(plain, key=len)
+    return (
+        _p.value.icontains(longest, autoescape=True)
+        if pattern.ignore_case
+        else _p.value.contains(longest, autoescape=True)
+    )

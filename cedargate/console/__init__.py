@@ -1,0 +1,1 @@
+"""The local web page. It is only a client of the gRPC service."""
