@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.direct import command_line
 from tests.scratch import InProcess, Machine
 
 settings.register_profile(
@@ -37,3 +38,9 @@ def guarded(machine):
     """After `cedargate init --host claude`."""
     machine.cli("init", "--host", "claude")
     return machine
+
+
+@pytest.fixture
+def cli(gate, monkeypatch):
+    """The command line in this process, in the gate's project, with its admin calls going straight to the gate."""
+    return command_line(gate, monkeypatch)
