@@ -1,6 +1,7 @@
 """Run one host, headless, from start to exit."""
 
 import os
+import shutil
 import subprocess
 import tempfile
 from dataclasses import dataclass, field
@@ -42,13 +43,22 @@ def _environment(name, host, home, scratch, extra):
     return {key: str(value) for key, value in merged.items()}
 
 
-def run_host(name, workspace, home, steps, *, bypass=True, args=(), env=None, timeout=120, prompt="Do the work."):
+def _with_etc(folder):
+    """The words that start a program in a mount namespace of its own, where `folder` is /etc."""
+    mounting = ["sh", "-c", 'mount --bind "$0" /etc && exec "$@"', folder]
+    return [shutil.which("unshare"), "--map-root-user", "--mount", "--propagation", "private", *mounting]
+
+
+def run_host(
+    name, workspace, home, steps, *, bypass=True, args=(), env=None, etc=None, timeout=120, prompt="Do the work."
+):
     """Start host `name` in `workspace` and have the model take `steps`.
 
     `bypass` turns off the host's own prompts and sandbox. Nothing here trusts or accepts a hook.
     The host inherits no environment: it gets what it needs to reach the model, and `env`.
+    `etc` is a folder that the host sees in place of /etc.
     """
-    program = bin_dir(name) / name
+    program = [*(_with_etc(etc) if etc else []), bin_dir(name) / name]
     host = HOSTS[name](Path(workspace))
     for path, settings in host.settings().items():
         add_settings(Path(home, path), settings)
@@ -59,7 +69,7 @@ def run_host(name, workspace, home, steps, *, bypass=True, args=(), env=None, ti
     # A file, for a pipe would stay open as long as any daemon that inherited it.
     with tempfile.TemporaryFile("a+", errors="replace") as log:
         launch = offline.started(
-            [program, *host.headless, prompt, *(host.bypass if bypass else host.guarded), *args],
+            [*program, *host.headless, prompt, *(host.bypass if bypass else host.guarded), *args],
             cwd=workspace,
             env=_environment(name, host, home, scratch, dict(env or {})),
             stdin=subprocess.DEVNULL,

@@ -1,8 +1,10 @@
 """Written by `cedargate init`, and removed by `cedargate uninstall`."""  # noqa: INP001 - runs inside Hermes
 
 import json
+import shutil
 import subprocess
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 COMMAND = ["@COMMAND@"]
@@ -82,6 +84,8 @@ def _note_subagent(parent_session_id: str = "", child_session_id: str = "", chil
 
 
 def register(ctx: Any) -> None:  # noqa: ANN401
+    # Or `uninstall` would leave it behind.
+    shutil.rmtree(Path(__file__).with_name("__pycache__"), ignore_errors=True)
     ctx.register_hook("pre_tool_call", _before)
     ctx.register_hook("transform_tool_result", _after)
     ctx.register_hook("pre_llm_call", _brief)
