@@ -46,7 +46,8 @@ def _write(call: ToolCall) -> list[Operation]:
 
 
 def _replace(call: ToolCall) -> list[Operation]:
-    if not os.path.isabs(path := call.text("file_path")):
+    """Unless it creates the file, Gemini looks for one elsewhere when a relative path leads to none."""
+    if not os.path.isabs(path := call.text("file_path")) and call.input.get("old_string") != "":
         call.require_file(path)
     return _write(call)
 
