@@ -75,7 +75,7 @@ class Connection:
                     self._channel = grpc.insecure_channel(wire.address(self._state, self._socket), _OPTIONS)
                 except OSError as error:
                     raise ServiceError(f"the service cannot be reached: {error}") from None
-                self._stubs = wire.stubs(self._channel, wire.AUTHORIZATION, wire.SESSIONS, wire.ADMIN)
+                self._stubs = wire.stubs(self._channel, wire.AUTHORIZATION, wire.SESSIONS, wire.ADMIN, wire.LEDGER)
             return self._stubs
 
     def _lost(self, error: grpc.RpcError, stubs: dict[str, Any]) -> bool:

@@ -8,7 +8,7 @@ from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from google.protobuf.message_factory import GetMessageClass
 
 from authz.autostart import socket_path
-from authz.v1 import admin_pb2, authz_pb2
+from authz.v1 import admin_pb2, authz_pb2, ledger_pb2
 from authz.verdict import Verdict
 
 MAX_CALL_BYTES = 32 << 20
@@ -16,6 +16,7 @@ MAX_CALL_BYTES = 32 << 20
 AUTHORIZATION = authz_pb2.DESCRIPTOR.services_by_name["AuthorizationService"]
 SESSIONS = authz_pb2.DESCRIPTOR.services_by_name["SessionService"]
 ADMIN = admin_pb2.DESCRIPTOR.services_by_name["AdminService"]
+LEDGER = ledger_pb2.DESCRIPTOR.services_by_name["LedgerService"]
 
 # A call's `detail` may repeat its operations.
 OPTIONS = [("grpc.max_receive_message_length", 3 * MAX_CALL_BYTES), ("grpc.max_send_message_length", -1)]

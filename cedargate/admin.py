@@ -13,6 +13,7 @@ from authz.connection import START_S, Connection
 from authz.errors import ServiceError
 from authz.places import INSTALLED_AT, Places
 from authz.v1 import admin_pb2 as pb
+from authz.v1 import ledger_pb2
 
 QUERY_S = 120
 _POLITE_S = 12
@@ -63,6 +64,15 @@ class Admin:
     def answer(self, approval_id: str, *, approve: bool, seconds: int = 0) -> dict[str, Any]:
         request = pb.AnswerApprovalRequest(id=approval_id, approve=approve, seconds=seconds)
         return dict(json.loads(self.connection.call("AnswerApproval", request).approval))
+
+    def changes(
+        self, wanted: ledger_pb2.ChangeFilter, limit: int = 0, *, diffs: bool = False
+    ) -> Iterator[dict[str, Any]]:
+        request = ledger_pb2.ListChangesRequest(filter=wanted, limit=limit, diffs=diffs)
+        return (json.loads(answer.record) for answer in self.connection.stream("ListChanges", request))
+
+    def rollback(self, request: ledger_pb2.RollbackRequest) -> dict[str, Any]:
+        return dict(json.loads(self.connection.call("Rollback", request).plan))
 
 
 def of_this_install(places: Places) -> Admin:

@@ -23,3 +23,8 @@ class Asker:
         request = pb.GetCapabilitiesRequest(token=self._token)
         answer: pb.GetCapabilitiesResponse = self._connection.call("GetCapabilities", request)
         return answer
+
+
+def project_of(directory: str) -> str:
+    """The project that governs a directory, as the service finds it."""
+    return Asker(Places.from_environment(), os.path.abspath(directory), "cli", "").capabilities().workspace

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Callable
 
 import structlog
 
@@ -13,11 +14,14 @@ from authz import analysis
 from authz.autostart import lock_path, socket_path
 from authz.connection import Connection
 from authz.errors import CedargateError
-from authz.files import Watch
+from authz.files import Watch, secret
 from authz.places import INSTALLED_AT, Places
 from authz.service.gate import Gate
 from authz.service.server import SOCKETS, Server
 from authz.store.database import Database
+from enforcement.ledger.service import LedgerService
+from enforcement.ledger.store import Store
+from enforcement.ledger.writer import Writer
 from hooks.listener import Listener
 from hooks.relay import Relay
 
@@ -47,39 +51,46 @@ def serve(places: Places, lock: int) -> None:
         footing.see(os.path.join(INSTALLED_AT, package, "__init__.py"))
     database = Database.local(places.state)
     gate = Gate(places, database)
-    server = Server(gate, stopping)
-    analysis.Catalog.shipped()
     connection = Connection(places.state, "host", start=False)
+    writer = Writer(Store(places.state), connection, places.home)
+    ledger = LedgerService(
+        writer, connection, Connection(places.state, "admin", key=secret(places.key("admin")), start=False)
+    )
+    server = Server(gate, stopping, ledger)
+    _attempt(ledger.recover)
+    analysis.Catalog.shipped()
     gc.freeze()
     # Without its sockets a daemon is of no use, and without its lock file a second one can start.
     for path in (lock_path(places.state), *(socket_path(places.state, name) for name in SOCKETS)):
         footing.see(path)
 
     def stale() -> bool:
-        if not footing.unchanged() or database.replaced():
+        if not footing.unchanged() or database.replaced() or writer.store.replaced():
             stopping.set()
         return stopping.is_set()
 
-    listener = Listener(places.state, Relay(connection).answer, stale)
+    listener = Listener(places.state, Relay(connection, writer).answer, stale)
     log.info("started", pid=os.getpid())
     for second in itertools.count(1):
         if stopping.wait(1) or stale() or not listener.reachable():
             break
         if second % HOUSEKEEPING_S == 0:
-            _keep_house(gate)
+            _attempt(gate.keep_house)
+            _attempt(writer.keep_house)
     listener.stop(GRACE_S)
+    writer.close()
     server.stop(GRACE_S)
     connection.close()
-    _keep_house(gate)
+    _attempt(gate.keep_house)
     database.close()
     log.info("stopped", pid=os.getpid())
 
 
-def _keep_house(gate: Gate) -> None:
+def _attempt(chore: Callable[[], None]) -> None:
     try:
-        gate.keep_house()
+        chore()
     except (CedargateError, OSError) as error:
-        structlog.get_logger().error("no checkpoint", error=str(error))
+        structlog.get_logger().error("chore failed", chore=chore.__qualname__, error=str(error))
 
 
 if __name__ == "__main__":

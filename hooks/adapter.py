@@ -116,6 +116,10 @@ class Adapter(ABC):
         """Tell the agent its limits as its session starts."""
         return Reply()
 
+    def tell(self, _text: str, _call: ToolCall, phase: Phase) -> Reply:
+        """Pass a warning to the agent and its user, and leave the call as it is."""
+        return self.allow() if phase == "before" else Reply()
+
     def withhold(self, _call: ToolCall, _unreadable: Unreadable) -> Reply:
         """After a call: replace a search's output, if it has hits in files that may not be read."""
         return Reply()

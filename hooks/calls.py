@@ -43,6 +43,9 @@ class ToolCall:
     mcp_tool: str = ""
     """Set for an MCP tool."""
 
+    prompt: str = ""
+    """The user's request, as a turn begins."""
+
     output: Any = None
     failed: bool = False
     """Known once the call has run."""

@@ -13,7 +13,7 @@ SHIM = os.path.join(os.path.dirname(os.path.abspath(__file__)), "cedargate_shim.
 TIMEOUT_S = 15
 """For the host. The shim gives up, and denies, well before."""
 
-Phase = Literal["before", "after", "start"]
+Phase = Literal["before", "after", "start", "prompt"]
 Scope = Literal["all", "known"]
 """Whether the hook governs every project that it fires in, or only those set up for Cedargate."""
 
@@ -30,7 +30,7 @@ class Hook:
 
     def command(self, phase: Phase) -> str:
         """For a shell. A host lets the call run on most other statuses, such as that of a missing interpreter."""
-        return f"{shlex.join(self.arguments(phase))} || exit 2"
+        return f"{shlex.join(self.arguments(phase))} || exit {0 if phase == 'prompt' else 2}"
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,6 @@ def set_nested_hooks(
     path: str,
     *,
     last: bool = False,
-    matchers: Mapping[str, str] | None = None,
 ) -> None:
     """Make `handlers`, by event, our only entries in `{"hooks": {EVENT: [{"hooks": [HANDLER]}]}}`."""
     events = settings.get("hooks", {})
@@ -64,8 +63,7 @@ def set_nested_hooks(
     had_ours = is_ours(events)
     for event in dict.fromkeys([*events, *handlers]):
         groups = events.get(event, [])
-        matcher = {"matcher": matchers[event]} if matchers and event in matchers else {}
-        wanted = [{**matcher, "hooks": [handlers[event]]}] if event in handlers else []
+        wanted = [{"hooks": [handlers[event]]}] if event in handlers else []
         if not isinstance(groups, list) or [group for group in groups if is_ours(group)] == wanted:
             continue
         others = list(filter(None, map(_without_ours, groups)))

@@ -10,20 +10,20 @@ import structlog
 from authz.client import refusal, session_for
 from authz.connection import Connection
 from authz.errors import CedargateError, InputError, ServiceError
+from authz.screen import Screen
 from authz.text import encodable
 from authz.v1 import authz_pb2 as pb
 from authz.wire import MAX_CALL_BYTES
-from hooks import calls, hosts
+from enforcement.ledger.writer import Event, Writer
+from hooks import calls, hosts, recording
 from hooks.adapter import Adapter, Invocation, Reply
 from hooks.briefing import briefing
 from hooks.calls import ToolCall
 
-_PATHS_PER_CALL = 5000
-
 
 class Relay:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+    def __init__(self, connection: Connection, ledger: Writer) -> None:
+        self._connection, self._ledger = connection, ledger
         self._opened = lru_cache(maxsize=1024)(self._open)
 
     def answer(self, invocation: Invocation) -> Reply:
@@ -35,15 +35,15 @@ class Relay:
             if invocation.phase == "before":
                 return self._before(adapter, invocation)
             call = _parse(adapter, invocation)
-            token = self._token(adapter, invocation, call)
-            return (
-                self._start(adapter, call, token) if invocation.phase == "start" else self._after(adapter, call, token)
-            )
+            event = recording.event(adapter.name, invocation, call, self._token(adapter, invocation, call))
+            phases = {"start": self._start, "prompt": self._prompt}
+            return phases.get(invocation.phase, self._after)(adapter, call, event)
         except CedargateError as error:
-            return Reply.blocking(refusal(error).message)
+            cause = str(error)
         except Exception as error:  # noqa: BLE001
             structlog.get_logger().exception("relay failed", host=invocation.host)
-            return Reply.blocking(refusal(f"an internal error ({type(error).__name__}); see `daemon.log`").message)
+            cause = f"an internal error ({type(error).__name__}); see `daemon.log`"
+        return Reply() if invocation.phase == "prompt" else Reply.blocking(refusal(cause).message)
 
     def _before(self, adapter: Adapter, invocation: Invocation) -> Reply:
         call, operations, fault = ToolCall(), [], ""
@@ -63,15 +63,24 @@ class Relay:
             permission_mode=call.permission_mode,
             fault=fault,
             detail=call.detail(operations),
+            wants_footprint=True,
         )
         decision = self._connection.call("Check", pb.CheckRequest(call=request)).decision
-        return _encode(adapter, decision, call, operations)
+        reply = _encode(adapter, decision, call, operations)
+        # A step of another call is in that one's record.
+        if reply.status or call.part_of or not decision.HasField("footprint"):
+            return reply
+        call.input = _changed_input(call, operations, decision) or call.input
+        warning = recording.before(
+            self._ledger, recording.event(adapter.name, invocation, call, request.token), decision
+        )
+        return adapter.tell(warning, call, "before") if warning and reply == adapter.allow() else reply
 
-    def _after(self, adapter: Adapter, call: ToolCall, token: str) -> Reply:
-        def unreadable(paths: Iterable[str]) -> set[str]:
-            return self._unreadable(token, call, list(dict.fromkeys(paths)))
-
-        reply = adapter.withhold(call, unreadable)
+    def _after(self, adapter: Adapter, call: ToolCall, event: Event) -> Reply:
+        token = event.token
+        reply = adapter.withhold(call, lambda paths: self._unreadable(token, call, paths))
+        if warning := recording.after(self._ledger, adapter.name, call):
+            reply = reply if reply.stdout else adapter.tell(warning, call, "after")
         if call.id:
             outcome = pb.OUTCOME_FAILED if call.failed else pb.OUTCOME_RAN
             try:
@@ -82,22 +91,24 @@ class Relay:
                 structlog.get_logger().warning("outcome not recorded", error=str(error))
         return reply
 
-    def _start(self, adapter: Adapter, call: ToolCall, token: str) -> Reply:
-        limits = self._connection.call("GetCapabilities", pb.GetCapabilitiesRequest(token=token))
+    def _start(self, adapter: Adapter, call: ToolCall, event: Event) -> Reply:
+        limits = self._connection.call("GetCapabilities", pb.GetCapabilitiesRequest(token=event.token))
+        if limits.ledger:
+            footprint = pb.Footprint(project=limits.workspace, root=limits.root, limits=limits.ledger_limits)
+            self._ledger.prepare(event, pb.Decision(footprint=footprint))
         return Reply() if limits.ungoverned else adapter.brief(briefing(limits), call)
 
-    def _unreadable(self, token: str, call: ToolCall, paths: list[str]) -> set[str]:
-        """Only a path that was seen to be allowed is left out."""
-        hidden = set()
-        for start in range(0, len(paths), _PATHS_PER_CALL):
-            part = paths[start : start + _PATHS_PER_CALL]
-            reads = pb.Call(token=token, tool=call.tool, cwd=call.cwd, operations=[pb.Operation(read=p) for p in part])
-            answer = self._connection.call("DryRun", pb.DryRunRequest(call=reads))
-            if answer.decision.verdict != pb.VERDICT_ALLOW:
-                stopped = {access.operation for access in answer.accesses if access.verdict != pb.VERDICT_ALLOW}
-                allowed = {access.operation for access in answer.accesses} - stopped
-                hidden |= {path for position, path in enumerate(part) if position not in allowed}
-        return hidden
+    def _prompt(self, _adapter: Adapter, call: ToolCall, event: Event) -> Reply:
+        """A subagent's errand is not the user's request."""
+        request = pb.GetCapabilitiesRequest(token=event.token)
+        if not call.subagent_id and self._connection.call("GetCapabilities", request).ledger:
+            self._ledger.prompted(event.actor, event.turn, call.prompt)
+        return Reply()
+
+    def _unreadable(self, token: str, call: ToolCall, names: Iterable[str]) -> set[str]:
+        paths = {name: os.path.join(call.cwd, name) for name in names}
+        refused = Screen(self._connection, token).refused("read", list(set(paths.values())))
+        return {name for name, path in paths.items() if path in refused and refused[path].verdict != pb.VERDICT_ALLOW}
 
     def _token(self, adapter: Adapter, invocation: Invocation, call: ToolCall) -> str:
         environment = invocation.environment

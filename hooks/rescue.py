@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
@@ -19,6 +20,8 @@ def refusal(message: str) -> str:
 
 def refuse(cause: object) -> NoReturn:
     signal.alarm(0)
+    if sys.argv[-1] == "prompt":
+        os._exit(0)  # it is only noted, and the user must still be able to speak to the agent
     message = f"Cedargate denied this call: {cause}. A human can run `cedargate doctor` to see what is wrong."
     for descriptor, text in ((1, refusal(message)), (2, message)):
         with suppress(OSError):

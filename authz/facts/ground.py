@@ -30,6 +30,9 @@ class Site(NamedTuple):
     temp_dir: str
     settings_paths: tuple[str, ...]
 
+    def root_of(self, directory: str) -> str:
+        return max((root for root in self.roots if within(directory, root)), key=len, default=self.project)
+
 
 class Place(NamedTuple):
     zone: Uid = OUTSIDE

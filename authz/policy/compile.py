@@ -10,7 +10,7 @@ from typing import NamedTuple
 from authz.analysis.entry import ProgramEntry
 from authz.errors import PolicyError
 from authz.policy import globs
-from authz.policy.config import Config, Rewrite
+from authz.policy.config import Config, Ledger, Rewrite
 from authz.policy.contract import compile_contract
 from authz.policy.documents import read_toml
 from authz.policy.engine import Engine, Layer, approver_roles
@@ -54,6 +54,7 @@ class Settings:
     webhooks: list[str] = field(default_factory=list)
     roles: dict[str, frozenset[str]] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
+    ledger: Ledger | None = None
     mode: str | None = None
     profile_found: bool = False
     abort_on_ask: bool = False
@@ -65,6 +66,10 @@ class Settings:
             )
         elif config.mode:
             self.mode = config.mode
+        if config.ledger and (self.ledger or layer.name == "project"):
+            self.notices.append(f"{layer.directory}/{CONFIG}: `ledger` counts only once, in the system or user layer")
+        elif config.ledger:
+            self.ledger = config.ledger
         self.rewrites += config.rewrites
         self.programs += [config.programs] if config.programs else []
         self.webhooks += [str(config.approvals.webhook)] if config.approvals.webhook else []

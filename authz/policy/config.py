@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, HttpUrl, StringConstraints
+from pydantic import Field, HttpUrl, PositiveInt, StringConstraints
 
 from authz.analysis.entry import ProgramEntry
 from authz.policy.documents import Document
@@ -29,6 +29,13 @@ class Approvals(Document):
     webhook: HttpUrl | None = None
 
 
+class Ledger(Document):
+    enabled: bool = True
+    days: PositiveInt = Field(90, le=36_500)
+    megabytes: PositiveInt = Field(2048, le=1 << 30)
+    file_megabytes: PositiveInt = Field(16, le=512)
+
+
 class Config(Document):
     version: Literal[1] = 1
     mode: Literal["enforce", "observe"] | None = None
@@ -37,6 +44,7 @@ class Config(Document):
     programs: dict[str, ProgramEntry] = Field(default_factory=dict)
     profiles: dict[str, Profile] = Field(default_factory=dict)
     approvals: Approvals = Approvals()
+    ledger: Ledger | None = None
 
     roles: dict[str, tuple[Text, ...]] = Field(default_factory=dict)
     """The OS users who hold each approver role."""

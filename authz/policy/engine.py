@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 import cedarpy
 
-from authz.access import Action
-from authz.policy.query import Agent, Context, Human, Query, cedar_request
+from authz.policy.query import Context, Human, Principal, Query, cedar_request
 from authz.policy.rules import EVERYTHING, Rule, Uid, parse_schema
 from authz.verdict import Verdict, strictest
 
 CACHED_ANSWERS = 8192
+GOVERNANCE = ("approve", "grant", "launch", "transition", "rollback")
 
-_GROUPS = {Action.WRITE: "change", Action.DELETE: "change"}
+_GROUPS = dict.fromkeys(["write", "delete"], "change") | dict.fromkeys(GOVERNANCE, "govern")
 _PERMIT_ALL = "permit (principal, action, resource);"
 
 
@@ -75,7 +75,7 @@ class Layer:
                 self._guarded[uid].append(position)
         self._parsed = lru_cache(maxsize=1024)(self._parse)
 
-    def rule_on(self, agent: Agent, query: Query, context: Context, schema: cedarpy.Schema) -> Ruling:
+    def rule_on(self, agent: Principal, query: Query, context: Context, schema: cedarpy.Schema) -> Ruling:
         positions = self._slice(agent, query)
         if not positions and not self.has_permits:
             return Ruling(Verdict.ALLOW)
@@ -89,9 +89,9 @@ class Layer:
         # With no forbid in the way, what asks is the permit that waits for an approval.
         return Ruling(Verdict.ASK, first.causes if first.causes[0].rule else approved.causes)
 
-    def _slice(self, agent: Agent, query: Query) -> tuple[int, ...]:
-        actions = {query.action.value, _GROUPS.get(query.action)}
-        uids = (None, ("Agent", agent.name), query.uid, *query.parents)
+    def _slice(self, agent: Principal, query: Query) -> tuple[int, ...]:
+        actions = {query.action, _GROUPS.get(query.action)}
+        uids = (None, *agent.uids, query.uid, *query.parents)
         found = {position for uid in uids for position in self._guarded.get(uid, ())}
         return tuple(sorted(n for n in found if (scope := self.rules[n].actions) is None or scope & actions))
 
@@ -100,7 +100,7 @@ class Layer:
         return cedarpy.PolicySet.from_str("\n".join(texts if self.has_permits else [*texts, _PERMIT_ALL]))
 
     def _evaluate(
-        self, positions: tuple[int, ...], agent: Agent, query: Query, context: Context, schema: cedarpy.Schema
+        self, positions: tuple[int, ...], agent: Principal, query: Query, context: Context, schema: cedarpy.Schema
     ) -> Ruling:
         request, entities = cedar_request(agent, query, context)
         # Entities built without the schema lose the action hierarchy, and a forbid on `change` would pass unseen.
@@ -144,7 +144,7 @@ class Engine:
         self._schema = parse_schema(schema)
         self._answers: dict[Hashable, Answer] = {}
 
-    def answer(self, agent: Agent, query: Query, context: Context) -> Answer:
+    def answer(self, agent: Principal, query: Query, context: Context) -> Answer:
         key = self._key(agent, query, context)
         if (known := self._answers.get(key)) is not None:
             self.tally.hits += 1
@@ -160,7 +160,7 @@ class Engine:
         self._answers[key] = answer
         return answer
 
-    def _key(self, agent: Agent, query: Query, context: Context) -> Hashable:
+    def _key(self, agent: Principal, query: Query, context: Context) -> Hashable:
         """The query, less the groups that no rule names and the attributes that none reads."""
         reads = self._reads
         if EVERYTHING in reads:

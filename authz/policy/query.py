@@ -3,7 +3,6 @@
 import json
 from typing import Any, NamedTuple
 
-from authz.access import Action
 from authz.policy.rules import Uid
 
 Value = bool | int | str | frozenset[str]
@@ -18,10 +17,21 @@ class Agent(NamedTuple):
     def name(self) -> str:
         return f"{self.host}/{self.kind}" if self.kind else self.host
 
+    @property
+    def uids(self) -> tuple[Uid, ...]:
+        return (("Agent", self.name),)
+
 
 class Human(NamedTuple):
     name: str
     roles: frozenset[str] = frozenset()
+
+    @property
+    def uids(self) -> tuple[Uid, ...]:
+        return ("Human", self.name), *(("Role", role) for role in self.roles)
+
+
+Principal = Agent | Human
 
 
 class Context(NamedTuple):
@@ -34,21 +44,24 @@ class Context(NamedTuple):
 class Query(NamedTuple):
     """An action on a resource. Files, commands and endpoints have no id: policies know them by their groups."""
 
-    action: Action
+    action: str
     uid: Uid
     parents: frozenset[Uid] = frozenset()
     attributes: tuple[tuple[str, Value], ...] = ()
 
 
-def cedar_request(agent: Agent, query: Query, context: Context) -> tuple[dict[str, Any], str]:
+def cedar_request(agent: Principal, query: Query, context: Context) -> tuple[dict[str, Any], str]:
     """The request, and the entities as JSON text."""
     attributes = {name: sorted(value) if isinstance(value, frozenset) else value for name, value in query.attributes}
     entities = [_entity(query.uid, attributes, query.parents)]
-    facts: dict[str, Any] = {"host": agent.host, "kind": "", "launched": False}
-    entities.append(_entity(("Agent", agent.host), facts))
-    if agent.kind:
-        parent = {"__entity": _uid(("Agent", agent.host))}
-        entities.append(_entity(("Agent", agent.name), {**facts, "kind": agent.kind, "parent": parent}))
+    if isinstance(agent, Agent):
+        facts: dict[str, Any] = {"host": agent.host, "kind": "", "launched": False}
+        entities.append(_entity(("Agent", agent.host), facts))
+        if agent.kind:
+            parent = {"__entity": _uid(("Agent", agent.host))}
+            entities.append(_entity(("Agent", agent.name), {**facts, "kind": agent.kind, "parent": parent}))
+    for human in {someone for someone in (agent, context.approver) if isinstance(someone, Human)}:
+        entities.append(_entity(human.uids[0], {}, frozenset(human.uids[1:])))
     given: dict[str, Any] = {
         "approved": context.approver is not None,
         "unattended": context.unattended,
@@ -56,12 +69,10 @@ def cedar_request(agent: Agent, query: Query, context: Context) -> tuple[dict[st
         "now": context.now,
     }
     if context.approver is not None:
-        human = "Human", context.approver.name
-        entities.append(_entity(human, {}, frozenset(("Role", role) for role in context.approver.roles)))
-        given["approver"] = {"__entity": _uid(human)}
+        given["approver"] = {"__entity": _uid(context.approver.uids[0])}
     request = {
-        "principal": _uid(("Agent", agent.name)),
-        "action": _uid(("Action", query.action.value)),
+        "principal": _uid(agent.uids[0]),
+        "action": _uid(("Action", str(query.action))),
         "resource": _uid(query.uid),
         "context": given,
     }

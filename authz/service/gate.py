@@ -12,6 +12,7 @@ from authz.places import Places
 from authz.policy.engine import Cause
 from authz.policy.query import Human
 from authz.service import approvals, record, wording
+from authz.service.footprint import enabled, footprint, limits
 from authz.service.judge import Case, Judge, Sitting
 from authz.service.tokens import Tokens
 from authz.store import search
@@ -19,7 +20,7 @@ from authz.store.chain import Body, Signer
 from authz.store.database import Database
 from authz.store.log import Log, new_id
 from authz.store.projects import Projects
-from authz.text import one_line
+from authz.text import encodable, one_line
 from authz.v1 import authz_pb2 as pb
 from authz.verdict import Verdict
 from authz.wire import ENCODED
@@ -91,6 +92,9 @@ class Gate:
             return found
         found.policy_version = ground.policy.version
         found.notices.extend(map(one_line, ground.policy.settings.notices))
+        found.ledger = enabled(ground.policy)
+        found.ledger_limits.CopyFrom(limits(ground.policy))
+        found.root = encodable(ground.site.root_of(site.started_in))
         found.roots.extend(map(one_line, ground.site.roots))
         probe = pb.Call(token=token, operations=[pb.Operation(write=secrets.token_hex(8))])
         found.write = self.dry_run(probe).decision.verdict
@@ -178,6 +182,7 @@ def _decision(case: Case, record_id: str) -> pb.Decision:
         policy_version=case.policy.version if case.policy else "",
         rewritten=case.rewritten if verdict is not Verdict.DENY else [],
         observed=ENCODED[observed] if observed is not ruled else None,
+        footprint=footprint(case) if case.call.wants_footprint and verdict is not Verdict.DENY else None,
         approval=case.approval if verdict is Verdict.ASK else "",
         abort=ruled is Verdict.ASK and case.policy is not None and case.policy.settings.abort_on_ask,
     )

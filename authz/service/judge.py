@@ -68,6 +68,7 @@ class Case:
     project: str = ""
     cwd: str = ""
     revision: tuple[str, str] = "", ""
+    root: str = ""
     policy: Policy | None = None
     findings: list[Finding] = field(default_factory=list)
     rewritten: list[Operation] = field(default_factory=list)
@@ -155,7 +156,7 @@ class Judge:
             known = _Seen(site, self.ground(site, case.session.profile), git.revision(site.started_in))
             sitting.seen[call.token] = known
         ground, case.revision = known.ground, known.revision
-        case.policy = ground.policy
+        case.policy, case.root = ground.policy, ground.site.root_of(os.path.normpath(case.cwd))
         environment = {"HOME": self._places.home, **({"TMPDIR": site.temp_dir} if site.temp_dir else {})}
         scene = analysis.Scene(case.cwd, environment, _catalog(ground.policy))
         case.conclude(_findings(case, call.operations, ground, scene, deadline))

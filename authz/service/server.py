@@ -21,6 +21,8 @@ from authz.files import secret
 from authz.places import INSTALLED_AT
 from authz.service import approvals
 from authz.service.gate import Gate
+from authz.service.governing import govern
+from authz.service.screening import screen
 from authz.service.wording import safe
 from authz.store import search
 from authz.store.log import now_us
@@ -30,7 +32,11 @@ from authz.v1 import admin_pb2 as admin
 from authz.v1 import authz_pb2 as pb
 
 WORKERS = 128
-SOCKETS = {"agent": [wire.AUTHORIZATION], "host": [wire.AUTHORIZATION, wire.SESSIONS], "admin": [wire.ADMIN]}
+SOCKETS = {
+    "agent": [wire.AUTHORIZATION],
+    "host": [wire.AUTHORIZATION, wire.SESSIONS],
+    "admin": [wire.ADMIN, wire.LEDGER],
+}
 
 
 class _Methods:
@@ -64,6 +70,12 @@ class _Methods:
     def ReportOutcome(self, request: pb.ReportOutcomeRequest) -> pb.ReportOutcomeResponse:
         self._gate.report(request.token, request.call_id, request.outcome)
         return pb.ReportOutcomeResponse()
+
+    def ScreenPaths(self, request: pb.ScreenPathsRequest) -> pb.ScreenPathsResponse:
+        return screen(self._gate, request)
+
+    def Govern(self, request: admin.GovernRequest) -> admin.GovernResponse:
+        return govern(self._gate, request)
 
     def GetStatus(self, _request: admin.GetStatusRequest) -> admin.GetStatusResponse:
         return admin.GetStatusResponse(
@@ -135,8 +147,9 @@ def _guarded(context: grpc.ServicerContext, key: bytes | None) -> Iterator[None]
 
 
 class Server:
-    def __init__(self, gate: Gate, stopping: threading.Event) -> None:
-        self._methods = _Methods(gate, stopping)
+    def __init__(self, gate: Gate, stopping: threading.Event, ledger: object) -> None:
+        """`ledger` has the methods of LedgerService, which an enforcement point answers."""
+        self._methods, self._ledger = _Methods(gate, stopping), ledger
         self._key = f"Bearer {secret(gate.places.key('admin'))}".encode()
         state = gate.places.state
         self._servers = [self._start(wire.address(state, name), services) for name, services in SOCKETS.items()]
@@ -159,8 +172,8 @@ class Server:
         return server
 
     def _behaviour(self, method: MethodDescriptor) -> Callable[..., Any]:
-        answer = getattr(self._methods, method.name)
-        key = self._key if method.containing_service is wire.ADMIN else None
+        answer = getattr(self._ledger if method.containing_service is wire.LEDGER else self._methods, method.name)
+        key = self._key if method.containing_service in SOCKETS["admin"] else None
 
         def unary(request: object, context: grpc.ServicerContext) -> object:
             with _guarded(context, key):

@@ -149,3 +149,25 @@ class AnswerApprovalResponse(_message.Message):
     APPROVAL_FIELD_NUMBER: _ClassVar[int]
     approval: str
     def __init__(self, approval: _Optional[str] = ...) -> None: ...
+
+class GovernRequest(_message.Message):
+    __slots__ = ("action", "workspace", "task", "summary", "declined")
+    ACTION_FIELD_NUMBER: _ClassVar[int]
+    WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    DECLINED_FIELD_NUMBER: _ClassVar[int]
+    action: str
+    workspace: str
+    task: str
+    summary: str
+    declined: str
+    def __init__(self, action: _Optional[str] = ..., workspace: _Optional[str] = ..., task: _Optional[str] = ..., summary: _Optional[str] = ..., declined: _Optional[str] = ...) -> None: ...
+
+class GovernResponse(_message.Message):
+    __slots__ = ("id", "user")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    USER_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    user: str
+    def __init__(self, id: _Optional[str] = ..., user: _Optional[str] = ...) -> None: ...

@@ -54,7 +54,7 @@ class Session(_message.Message):
     def __init__(self, host: _Optional[str] = ..., workspace: _Optional[str] = ..., id: _Optional[str] = ..., subagent_id: _Optional[str] = ..., subagent_kind: _Optional[str] = ..., temp_dir: _Optional[str] = ..., known_projects_only: _Optional[bool] = ..., profile: _Optional[str] = ..., settings_paths: _Optional[_Iterable[str]] = ..., prompts: _Optional[bool] = ...) -> None: ...
 
 class Call(_message.Message):
-    __slots__ = ("token", "operations", "tool", "id", "turn", "cwd", "permission_mode", "fault", "detail", "part_of")
+    __slots__ = ("token", "operations", "tool", "id", "turn", "cwd", "permission_mode", "fault", "detail", "part_of", "wants_footprint")
     TOKEN_FIELD_NUMBER: _ClassVar[int]
     OPERATIONS_FIELD_NUMBER: _ClassVar[int]
     TOOL_FIELD_NUMBER: _ClassVar[int]
@@ -65,6 +65,7 @@ class Call(_message.Message):
     FAULT_FIELD_NUMBER: _ClassVar[int]
     DETAIL_FIELD_NUMBER: _ClassVar[int]
     PART_OF_FIELD_NUMBER: _ClassVar[int]
+    WANTS_FOOTPRINT_FIELD_NUMBER: _ClassVar[int]
     token: str
     operations: _containers.RepeatedCompositeFieldContainer[Operation]
     tool: str
@@ -75,7 +76,8 @@ class Call(_message.Message):
     fault: str
     detail: str
     part_of: str
-    def __init__(self, token: _Optional[str] = ..., operations: _Optional[_Iterable[_Union[Operation, _Mapping]]] = ..., tool: _Optional[str] = ..., id: _Optional[str] = ..., turn: _Optional[str] = ..., cwd: _Optional[str] = ..., permission_mode: _Optional[str] = ..., fault: _Optional[str] = ..., detail: _Optional[str] = ..., part_of: _Optional[str] = ...) -> None: ...
+    wants_footprint: bool
+    def __init__(self, token: _Optional[str] = ..., operations: _Optional[_Iterable[_Union[Operation, _Mapping]]] = ..., tool: _Optional[str] = ..., id: _Optional[str] = ..., turn: _Optional[str] = ..., cwd: _Optional[str] = ..., permission_mode: _Optional[str] = ..., fault: _Optional[str] = ..., detail: _Optional[str] = ..., part_of: _Optional[str] = ..., wants_footprint: _Optional[bool] = ...) -> None: ...
 
 class Operation(_message.Message):
     __slots__ = ("read", "write", "delete", "exec", "network", "dispatch", "use", "search", "patch", "code")
@@ -132,7 +134,7 @@ class Code(_message.Message):
     def __init__(self, language: _Optional[str] = ..., source: _Optional[str] = ...) -> None: ...
 
 class Decision(_message.Message):
-    __slots__ = ("id", "verdict", "message", "rules", "policy_version", "rewritten", "observed", "approval", "abort")
+    __slots__ = ("id", "verdict", "message", "rules", "policy_version", "rewritten", "observed", "approval", "abort", "footprint")
     ID_FIELD_NUMBER: _ClassVar[int]
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
@@ -142,6 +144,7 @@ class Decision(_message.Message):
     OBSERVED_FIELD_NUMBER: _ClassVar[int]
     APPROVAL_FIELD_NUMBER: _ClassVar[int]
     ABORT_FIELD_NUMBER: _ClassVar[int]
+    FOOTPRINT_FIELD_NUMBER: _ClassVar[int]
     id: str
     verdict: Verdict
     message: str
@@ -151,7 +154,34 @@ class Decision(_message.Message):
     observed: Verdict
     approval: str
     abort: bool
-    def __init__(self, id: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., message: _Optional[str] = ..., rules: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., policy_version: _Optional[str] = ..., rewritten: _Optional[_Iterable[_Union[Operation, _Mapping]]] = ..., observed: _Optional[_Union[Verdict, str]] = ..., approval: _Optional[str] = ..., abort: _Optional[bool] = ...) -> None: ...
+    footprint: Footprint
+    def __init__(self, id: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., message: _Optional[str] = ..., rules: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., policy_version: _Optional[str] = ..., rewritten: _Optional[_Iterable[_Union[Operation, _Mapping]]] = ..., observed: _Optional[_Union[Verdict, str]] = ..., approval: _Optional[str] = ..., abort: _Optional[bool] = ..., footprint: _Optional[_Union[Footprint, _Mapping]] = ...) -> None: ...
+
+class Footprint(_message.Message):
+    __slots__ = ("project", "root", "reads", "changes", "open_ended", "limits")
+    PROJECT_FIELD_NUMBER: _ClassVar[int]
+    ROOT_FIELD_NUMBER: _ClassVar[int]
+    READS_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
+    OPEN_ENDED_FIELD_NUMBER: _ClassVar[int]
+    LIMITS_FIELD_NUMBER: _ClassVar[int]
+    project: str
+    root: str
+    reads: _containers.RepeatedScalarFieldContainer[str]
+    changes: _containers.RepeatedScalarFieldContainer[bytes]
+    open_ended: bool
+    limits: LedgerLimits
+    def __init__(self, project: _Optional[str] = ..., root: _Optional[str] = ..., reads: _Optional[_Iterable[str]] = ..., changes: _Optional[_Iterable[bytes]] = ..., open_ended: _Optional[bool] = ..., limits: _Optional[_Union[LedgerLimits, _Mapping]] = ...) -> None: ...
+
+class LedgerLimits(_message.Message):
+    __slots__ = ("days", "bytes", "file_bytes")
+    DAYS_FIELD_NUMBER: _ClassVar[int]
+    BYTES_FIELD_NUMBER: _ClassVar[int]
+    FILE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    days: int
+    bytes: int
+    file_bytes: int
+    def __init__(self, days: _Optional[int] = ..., bytes: _Optional[int] = ..., file_bytes: _Optional[int] = ...) -> None: ...
 
 class Rule(_message.Message):
     __slots__ = ("id", "reason", "layer", "source")
@@ -238,7 +268,7 @@ class GetCapabilitiesRequest(_message.Message):
     def __init__(self, token: _Optional[str] = ...) -> None: ...
 
 class GetCapabilitiesResponse(_message.Message):
-    __slots__ = ("workspace", "policy_version", "policy_error", "denies", "asks", "observes", "notices", "roots", "write", "ungoverned", "sandbox", "ledger")
+    __slots__ = ("workspace", "policy_version", "policy_error", "denies", "asks", "observes", "notices", "roots", "write", "ungoverned", "sandbox", "ledger", "ledger_limits", "root")
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     POLICY_VERSION_FIELD_NUMBER: _ClassVar[int]
     POLICY_ERROR_FIELD_NUMBER: _ClassVar[int]
@@ -251,6 +281,8 @@ class GetCapabilitiesResponse(_message.Message):
     UNGOVERNED_FIELD_NUMBER: _ClassVar[int]
     SANDBOX_FIELD_NUMBER: _ClassVar[int]
     LEDGER_FIELD_NUMBER: _ClassVar[int]
+    LEDGER_LIMITS_FIELD_NUMBER: _ClassVar[int]
+    ROOT_FIELD_NUMBER: _ClassVar[int]
     workspace: str
     policy_version: str
     policy_error: str
@@ -263,7 +295,9 @@ class GetCapabilitiesResponse(_message.Message):
     ungoverned: bool
     sandbox: bool
     ledger: bool
-    def __init__(self, workspace: _Optional[str] = ..., policy_version: _Optional[str] = ..., policy_error: _Optional[str] = ..., denies: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., asks: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., observes: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., notices: _Optional[_Iterable[str]] = ..., roots: _Optional[_Iterable[str]] = ..., write: _Optional[_Union[Verdict, str]] = ..., ungoverned: _Optional[bool] = ..., sandbox: _Optional[bool] = ..., ledger: _Optional[bool] = ...) -> None: ...
+    ledger_limits: LedgerLimits
+    root: str
+    def __init__(self, workspace: _Optional[str] = ..., policy_version: _Optional[str] = ..., policy_error: _Optional[str] = ..., denies: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., asks: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., observes: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., notices: _Optional[_Iterable[str]] = ..., roots: _Optional[_Iterable[str]] = ..., write: _Optional[_Union[Verdict, str]] = ..., ungoverned: _Optional[bool] = ..., sandbox: _Optional[bool] = ..., ledger: _Optional[bool] = ..., ledger_limits: _Optional[_Union[LedgerLimits, _Mapping]] = ..., root: _Optional[str] = ...) -> None: ...
 
 class OpenSessionRequest(_message.Message):
     __slots__ = ("session",)
@@ -290,3 +324,23 @@ class ReportOutcomeRequest(_message.Message):
 class ReportOutcomeResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
+
+class ScreenPathsRequest(_message.Message):
+    __slots__ = ("token", "action", "paths", "after_decision")
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    ACTION_FIELD_NUMBER: _ClassVar[int]
+    PATHS_FIELD_NUMBER: _ClassVar[int]
+    AFTER_DECISION_FIELD_NUMBER: _ClassVar[int]
+    token: str
+    action: str
+    paths: _containers.RepeatedScalarFieldContainer[bytes]
+    after_decision: str
+    def __init__(self, token: _Optional[str] = ..., action: _Optional[str] = ..., paths: _Optional[_Iterable[bytes]] = ..., after_decision: _Optional[str] = ...) -> None: ...
+
+class ScreenPathsResponse(_message.Message):
+    __slots__ = ("refused", "policy_version")
+    REFUSED_FIELD_NUMBER: _ClassVar[int]
+    POLICY_VERSION_FIELD_NUMBER: _ClassVar[int]
+    refused: _containers.RepeatedCompositeFieldContainer[AccessResult]
+    policy_version: str
+    def __init__(self, refused: _Optional[_Iterable[_Union[AccessResult, _Mapping]]] = ..., policy_version: _Optional[str] = ...) -> None: ...

@@ -5,12 +5,11 @@ from typing import Annotated, Any
 import typer
 
 from authz.places import Places
-from authz.text import encodable, visible
+from authz.text import encodable
 from cedargate.cli import terminal, times
 from cedargate.cli.terminal import AsJson, Yes
 
 _Id = Annotated[str, typer.Argument(metavar="ID", help="From `cedargate approvals`, or from the agent.")]
-_DIFF_COLOURS = {"+": "green", "-": "red"}
 
 
 def _show(approval: dict[str, Any]) -> None:
@@ -22,10 +21,8 @@ def _show(approval: dict[str, Any]) -> None:
         "rules": [f"{rule['id']}: {rule['reason']}".removesuffix(": ") for rule in approval["rules"]],
         "asks to": [f"{access['action']} {access['target']}" for access in approval["accesses"]],
     })  # fmt: skip
-    # Behind a margin, so that no line of the agent's can pass for one of ours.
-    for key in ("command", "detail"):
-        for line in visible(approval[key]).split("\n") if approval[key] else ():
-            typer.echo("  | " + typer.style(line, fg=_DIFF_COLOURS.get(line[:1]) if key == "detail" else None))
+    terminal.quoted(approval["command"])
+    terminal.quoted(approval["detail"], diff=True)
 
 
 def approvals(

@@ -19,18 +19,14 @@ SCREENFUL = 50
 
 app = typer.Typer()
 
-_Moment = Annotated[
-    int | None, typer.Option(parser=times.moment, metavar="TIME", help="A date, a time, or an age: 2h.")
-]
-
 
 @app.callback(invoke_without_command=True)
 def listing(  # noqa: PLR0913 - one for each filter
     context: typer.Context,
     *,
     verdict: Annotated[list[Verdict] | None, typer.Option(help="Any of these; repeatable.")] = None,
-    since: _Moment = None,
-    until: _Moment = None,
+    since: times.Moment = None,
+    until: times.Moment = None,
     host: Annotated[str, typer.Option(metavar="NAME", help="Calls from this host.")] = "",
     session: Annotated[str, typer.Option(metavar="ID", help="Calls of this agent session.")] = "",
     workspace: Annotated[str, typer.Option(metavar="DIR", help="Calls in this project.")] = "",

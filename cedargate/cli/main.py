@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from authz.errors import CedargateError
-from cedargate.cli import approvals, checking, demo, doctor, installing, log, running, terminal
+from cedargate.cli import approvals, checking, demo, doctor, installing, ledger, log, running, terminal
 
 app = typer.Typer(
     help="One Cedar policy between every AI coding agent and the machine.",
@@ -30,6 +30,7 @@ for panel, commands in _COMMANDS.items():
 policy.command()(installing.accept)
 policy.command()(checking.validate)
 app.add_typer(log.app, name="log", rich_help_panel="Inspect")
+app.add_typer(ledger.app, name="ledger", rich_help_panel="Inspect")
 app.add_typer(policy, name="policy", rich_help_panel="Set up")
 
 

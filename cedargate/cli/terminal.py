@@ -13,6 +13,7 @@ from authz.text import one_line, visible
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON; a list as JSON Lines.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before changing anything.")]
 
+_UNANSWERED = "nothing was changed: answer the question, or pass `--yes`"
 _COLOURS = {
     **dict.fromkeys(["allow", "PASS", "approved", "covering"], "green"),
     **dict.fromkeys(["ask", "WARN", "pending"], "yellow"),
@@ -40,6 +41,12 @@ def fields(values: Mapping[str, object]) -> None:
         for line in value if isinstance(value, list) else [value]:
             typer.echo(f"{typer.style(name.ljust(width), dim=True)}  {one_line(str(line))}")
             name = ""  # noqa: PLW2901 - only the first line is labelled
+
+
+def quoted(text: str, *, diff: bool = False) -> None:
+    """Behind a margin, so that no line of an agent's can pass for one of ours."""
+    for line in visible(text).removesuffix("\n").split("\n") if text else ():
+        typer.echo("  | " + typer.style(line, fg={"+": "green", "-": "red"}.get(line[:1]) if diff else None))
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, wide: int = -1) -> None:
@@ -72,6 +79,19 @@ def confirm(question: str, *, yes: bool) -> None:
         agreed = typer.confirm(question, err=True)
     except typer.Abort:
         say(error=True)
-        raise InputError("nothing was changed: answer the question, or pass `--yes`") from None
+        raise InputError(_UNANSWERED) from None
     if not agreed:
         raise InputError("nothing was changed")
+
+
+def choose(question: str, answers: Sequence[str]) -> str:
+    """One of `answers`, by its first letter. Yes stands for the first, and no for the second."""
+    known = {answer[0]: answer for answer in answers} | {"y": answers[0], "n": answers[1]}
+    while True:
+        try:
+            given = typer.prompt(f"{question} ({', '.join(answers)})", err=True).strip().lower()
+        except typer.Abort:
+            say(error=True)
+            raise InputError(_UNANSWERED) from None
+        if given in {*answers, *known, "yes", "no"}:
+            return known[given[0]]

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from typing import Annotated
 
 import typer
 
@@ -35,3 +36,6 @@ def moment(text: str) -> int:
 
 def local(stamp: str) -> str:
     return f"{datetime.fromisoformat(stamp).astimezone():%Y-%m-%d %H:%M:%S}" if stamp else ""
+
+
+Moment = Annotated[int | None, typer.Option(parser=moment, metavar="TIME", help="A date, a time, or an age: 2h.")]

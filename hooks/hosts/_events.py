@@ -21,6 +21,7 @@ class Event(BaseModel):
     tool_input: dict[str, Any] | None = None
     tool_use_id: str = ""
     tool_response: Any = None
+    prompt: str = ""
 
     def call(self, phase: Phase) -> ToolCall:
         """Raises InputError if a call is due and there is none."""
@@ -36,6 +37,7 @@ class Event(BaseModel):
             subagent_id=self.agent_id,
             subagent_kind=self.agent_type if self.agent_id else "",
             output=self.tool_response,
+            prompt=self.prompt,
         )
         if call.tool.startswith("mcp__"):
             call.server, _, call.mcp_tool = call.tool.removeprefix("mcp__").partition("__")
@@ -57,6 +59,10 @@ def stopping(message: str, *, abort: bool) -> dict[str, object]:
 
 def briefing(text: str, call: ToolCall) -> Reply:
     return Reply.of(answer("SubagentStart" if call.subagent_id else "SessionStart", additionalContext=text))
+
+
+def warning(text: str, event: str) -> Reply:
+    return Reply.of(answer(event, additionalContext=text) | {"systemMessage": text})
 
 
 def sample(project: str, tool: str, **given: str) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from hooks.adapter import Adapter, Invocation, Reply
 from hooks.calls import ToolCall
 from hooks.hosts import _events
 from hooks.plan import Plan
-from hooks.registration import TIMEOUT_S, Hook, is_ours
+from hooks.registration import TIMEOUT_S, Hook, Phase, is_ours
 
 _SOURCES = Path(__file__).with_name("_plugins")
 
@@ -41,6 +41,9 @@ class PluginAdapter(Adapter):
 
     def modify(self, _message: str, changed: dict[str, Any]) -> Reply:
         return Reply.of({"input": changed})
+
+    def tell(self, text: str, _call: ToolCall, _phase: Phase) -> Reply:
+        return Reply.of({"context": text})
 
     def brief(self, text: str, _call: ToolCall) -> Reply:
         return Reply.of({"context": text})

@@ -20,6 +20,7 @@ _EVENTS: dict[str, Phase] = {
     "PreToolUse": "before",
     "PostToolUse": "after",
     "PostToolUseFailure": "after",
+    "UserPromptSubmit": "prompt",
     "SessionStart": "start",
     "SubagentStart": "start",
 }
@@ -114,6 +115,11 @@ class Claude(Adapter):
     def modify(self, message: str, changed: dict[str, Any]) -> Reply:
         # With no decision, so that the host's own prompt applies to the new input.
         return Reply.of(_events.answer("PreToolUse", updatedInput=changed, additionalContext=message))
+
+    def tell(self, text: str, call: ToolCall, phase: Phase) -> Reply:
+        return _events.warning(
+            text, "PreToolUse" if phase == "before" else "PostToolUseFailure" if call.failed else "PostToolUse"
+        )
 
     def brief(self, text: str, call: ToolCall) -> Reply:
         return _events.briefing(text, call)

@@ -17,6 +17,7 @@ from hooks.registration import TIMEOUT_S, Hook, Phase, Target, set_nested_hooks
 _EVENTS: dict[str, Phase] = {
     "PreToolUse": "before",
     "PostToolUse": "after",
+    "UserPromptSubmit": "prompt",
     "SessionStart": "start",
     "SubagentStart": "start",
 }
@@ -73,6 +74,9 @@ class Codex(Adapter):
         return Reply.of(
             _events.answer("PreToolUse", permissionDecision="allow", updatedInput=changed, additionalContext=message)
         )
+
+    def tell(self, text: str, _call: ToolCall, phase: Phase) -> Reply:
+        return _events.warning(text, "PreToolUse" if phase == "before" else "PostToolUse")
 
     def brief(self, text: str, call: ToolCall) -> Reply:
         return _events.briefing(text, call)

@@ -13,7 +13,12 @@ from hooks.hosts._settings import switched
 from hooks.plan import Plan
 from hooks.registration import TIMEOUT_S, Hook, Phase, Target, is_ours
 
-_EVENTS: dict[str, Phase] = {"preToolUse": "before", "sessionStart": "start"}
+_EVENTS: dict[str, Phase] = {
+    "preToolUse": "before",
+    "postToolUse": "after",
+    "userPromptSubmitted": "prompt",
+    "sessionStart": "start",
+}
 
 
 class _Payload(BaseModel):
@@ -25,6 +30,7 @@ class _Payload(BaseModel):
         default=None, validation_alias=AliasChoices("toolArgs", "tool_input"), union_mode="left_to_right"
     )
     cwd: str = ""
+    prompt: str = ""
 
 
 def _change(call: ToolCall) -> list[Operation]:
@@ -77,7 +83,9 @@ class Copilot(Adapter):
             raise InputError("the payload is malformed: it needs `toolName` and `toolArgs`")
         # A patch comes as bare text.
         arguments = {"input": given.arguments} if isinstance(given.arguments, str) else given.arguments
-        return ToolCall(tool=given.tool, input=arguments or {}, cwd=given.cwd, session=given.session)
+        return ToolCall(
+            tool=given.tool, input=arguments or {}, cwd=given.cwd, session=given.session, prompt=given.prompt
+        )
 
     def deny(self, message: str, *, abort: bool = False) -> Reply:  # noqa: ARG002
         return Reply.of({"permissionDecision": "deny", "permissionDecisionReason": message}, denial=message)

@@ -20,6 +20,7 @@ _EVENTS: dict[str, Phase] = {
     "preToolUse": "before",
     "beforeMCPExecution": "before",
     "postToolUse": "after",
+    "beforeSubmitPrompt": "prompt",
     "sessionStart": "start",
 }
 

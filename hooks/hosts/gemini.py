@@ -18,7 +18,12 @@ from hooks.hosts._settings import listed, setting, switched, switched_off
 from hooks.plan import Plan
 from hooks.registration import TIMEOUT_S, Hook, Phase, Target, is_ours, set_nested_hooks
 
-_EVENTS: dict[str, Phase] = {"BeforeTool": "before", "AfterTool": "after", "SessionStart": "start"}
+_EVENTS: dict[str, Phase] = {
+    "BeforeTool": "before",
+    "AfterTool": "after",
+    "BeforeAgent": "prompt",
+    "SessionStart": "start",
+}
 _HOOK_NAME = "cedargate"
 
 
@@ -116,6 +121,9 @@ class Gemini(Adapter):
     def modify(self, message: str, changed: dict[str, Any]) -> Reply:
         return Reply.of(_events.answer("BeforeTool", tool_input=changed) | {"systemMessage": message})
 
+    def tell(self, text: str, _call: ToolCall, phase: Phase) -> Reply:
+        return _events.warning(text, "BeforeTool" if phase == "before" else "AfterTool")
+
     def brief(self, text: str, call: ToolCall) -> Reply:
         return _events.briefing(text, call)
 
@@ -139,7 +147,7 @@ class Gemini(Adapter):
         }
         path = f"{_home(target)}/settings.json"
         with _jsonc.edited(plan, path) as settings:
-            set_nested_hooks(settings, handlers, path, last=True, matchers={"AfterTool": "^(grep_search|glob)$"})
+            set_nested_hooks(settings, handlers, path, last=True)
 
     def obstacles(self, target: Target) -> Iterator[str]:
         system = target.environment.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or "/etc/gemini-cli/settings.json"

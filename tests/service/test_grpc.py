@@ -60,7 +60,7 @@ def test_the_client_outlives_a_daemon_and_denies_while_it_hangs(guarded, client)
 
 @pytest.mark.parametrize(
     ("socket", "services"),
-    [("agent", {"Authorization"}), ("host", {"Authorization", "Session"}), ("admin", {"Admin"})],
+    [("agent", {"Authorization"}), ("host", {"Authorization", "Session"}), ("admin", {"Admin", "Ledger"})],
 )
 def test_each_socket_has_health_reflection_and_only_its_own_services(guarded, socket, services):
     with grpc.insecure_channel(wire.address(guarded.places.state, socket)) as channel:

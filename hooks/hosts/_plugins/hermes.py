@@ -40,6 +40,7 @@ def _payload(call: dict[str, Any]) -> dict[str, Any]:
         "tool_use_id": call.get("tool_call_id") or "",
         "turn_id": call.get("turn_id") or "",
         "tool_response": call.get("result") if call.get("tool_name") == "search_files" else None,
+        "prompt": str(call.get("user_message") or ""),
         "failed": call.get("status") == "error",
     }
 
@@ -69,11 +70,12 @@ def _before(**call: Any) -> dict[str, str] | None:  # noqa: ANN401
 def _after(**call: Any) -> str | None:  # noqa: ANN401
     answer = _consult("after", call)
     if call.get("tool_name") != "search_files":
-        return None
+        return f"{call.get('result')}\n{answer['context']}" if "context" in answer else None
     return json.dumps({"error": answer["reason"]}) if "reason" in answer else answer.get("output")
 
 
 def _brief(**turn: Any) -> dict[str, str] | None:  # noqa: ANN401
+    _consult("prompt", turn)
     context = _consult("start", turn).get("context") if turn.get("is_first_turn") else None
     return {"context": context} if context else None
 

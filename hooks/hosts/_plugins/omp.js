@@ -19,7 +19,8 @@ const about = (event, ctx, more) => () => ({
 
 export default (pi) => {
   let briefed;
-  pi.on("before_agent_start", async (_, ctx) => {
+  pi.on("before_agent_start", async ({ prompt }, ctx) => {
+    await consult("prompt", STARTED_IN, () => ({ ...identity(ctx), prompt }));
     if (briefed === ctx.sessionManager.getSessionId()) return;
     briefed = ctx.sessionManager.getSessionId();
     const { context } = await consult("start", STARTED_IN, () => identity(ctx));
@@ -38,5 +39,6 @@ export default (pi) => {
     const shown = search ? (answer.reason ?? answer.output) : undefined;
     // The details hold the hits too, and code in `eval` can read them.
     if (shown !== undefined) return { content: [{ type: "text", text: shown }], details: {} };
+    if (answer.context) return { content: [...event.content, { type: "text", text: answer.context }] };
   });
 };

@@ -22,7 +22,11 @@ export const Cedargate = async ({ directory, client }) => {
 
   return {
     config: async (loaded) => void (config = loaded),
-    "chat.message": async ({ sessionID }, { message }) => void agents.set(sessionID, message.agent),
+    "chat.message": async ({ sessionID }, { message, parts }) => {
+      agents.set(sessionID, message.agent);
+      const prompt = parts.map((part) => (part.synthetic ? "" : (part.text ?? ""))).join(" ");
+      await consult("prompt", directory, async () => ({ ...(await identity(sessionID)), prompt }));
+    },
     "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
       if (!briefings.has(sessionID)) {
         briefings.set(sessionID, consult("start", directory, () => ({ session_id: sessionID })));
@@ -40,6 +44,7 @@ export const Cedargate = async ({ directory, client }) => {
       const search = ["grep", "glob"].includes(call.tool);
       const answer = await consult("after", directory, about(call, call.args, search ? result.output : null));
       if (search) result.output = answer.reason ?? answer.output ?? result.output;
+      else if (answer.context && typeof result.output === "string") result.output += `\n${answer.context}`;
     },
   };
 };

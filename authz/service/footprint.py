@@ -1,0 +1,69 @@
+"""What a call is expected to touch, for the ledger."""
+
+import os
+
+from authz.access import UNKNOWN, Action, Command, File, Resource, Tool
+from authz.facts import paths
+from authz.policy.compile import Policy
+from authz.policy.config import Ledger
+from authz.service.judge import Case
+from authz.service.wording import safe
+from authz.text import encodable
+from authz.v1.authz_pb2 import Footprint, LedgerLimits
+
+MAX_PATHS = 1000
+
+# These change no file but through a redirect, which is an access of its own.
+_ONLY_READ = frozenset(
+    "[ basename cat cd cut date diff dirname du echo false file grep head id jq ls nl printf pwd readlink realpath rg "  # noqa: SIM905
+    "sleep stat tail test tr tree true uname wc which whoami".split()
+)
+_GIT_ONLY_READS = frozenset(["blame", "diff", "grep", "log", "ls-files", "rev-parse", "show", "status"])
+_TEMP = "Zone", "temp"
+_DEFAULTS = Ledger()
+
+
+def enabled(policy: Policy) -> bool:
+    return (policy.settings.ledger or _DEFAULTS).enabled
+
+
+def limits(policy: Policy) -> LedgerLimits:
+    given = policy.settings.ledger or _DEFAULTS
+    return LedgerLimits(days=given.days, bytes=given.megabytes << 20, file_bytes=given.file_megabytes << 20)
+
+
+def footprint(case: Case) -> Footprint | None:
+    if case.policy is None or not enabled(case.policy):
+        return None
+    reads: dict[str, None] = {}
+    files: dict[File, None] = {}
+    for finding in case.findings:
+        file = finding.access.resource
+        if isinstance(file, File) and UNKNOWN not in file.path:
+            if finding.access.action is Action.READ:
+                reads[finding.target] = None
+            elif _TEMP not in finding.query.parents:
+                files[file] = None
+    changes = [_real(file, case.cwd) for file in list(files)[:MAX_PATHS]]
+    open_ended = len(files) > MAX_PATHS or any(path.endswith("/") for path in changes)
+    open_ended |= any(_runs_code(finding.access.resource) for finding in case.findings)
+    return Footprint(
+        project=encodable(case.project),
+        root=encodable(case.root),
+        reads=map(safe, list(reads)[:MAX_PATHS]),
+        changes=[os.fsencode(path) for path in changes if not path.startswith(("/dev/", "/proc/"))],
+        open_ended=open_ended or any(operation.HasField("code") for operation in case.call.operations),
+        limits=limits(case.policy),
+    )
+
+
+def _real(file: File, cwd: str) -> str:
+    tree = file.contents is not None and UNKNOWN not in file.contents and os.path.isdir(file.contents)
+    return paths.spellings(file.path, cwd, follow=file.follow)[-1] + "/" * tree
+
+
+def _runs_code(resource: Resource) -> bool:
+    if isinstance(resource, Command):
+        reads = resource.program in _ONLY_READ or (resource.program == "git" and resource.subcommand in _GIT_ONLY_READS)
+        return not reads or resource.script is not None
+    return isinstance(resource, Tool) and (bool(resource.server) or not resource.known)

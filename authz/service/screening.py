@@ -1,0 +1,71 @@
+"""Judging many paths at once, for an enforcement point."""
+
+import os
+import time
+
+from authz.access import Access, Action, File
+from authz.errors import InputError, PolicyError
+from authz.facts.queries import queries
+from authz.policy.engine import combine
+from authz.service import record, wording
+from authz.service.gate import Gate
+from authz.service.judge import MAX_OPERATIONS, Case
+from authz.v1 import authz_pb2 as pb
+from authz.verdict import Verdict
+from authz.wire import ENCODED
+
+
+def screen(gate: Gate, request: pb.ScreenPathsRequest) -> pb.ScreenPathsResponse:
+    if request.action not in {Action.READ, Action.WRITE, Action.DELETE} or len(request.paths) > MAX_OPERATIONS:
+        raise InputError(f"give read, write or delete, and at most {MAX_OPERATIONS} paths")
+    if not all(path.startswith(b"/") and b"\0" not in path for path in request.paths):
+        raise InputError("every path must be absolute")
+    case = Case(pb.Call(), gate.tokens.session(request.token))
+    site, action, found = gate.judge.site(case.session), Action(request.action), pb.ScreenPathsResponse()
+    if not gate.judge.governs(case.session, site):
+        return found
+    try:
+        ground = gate.judge.ground(site, case.session.profile)
+    except PolicyError:
+        invalid = [pb.Rule(id="invalid-policy")]
+        for position, path in enumerate(request.paths):
+            target = wording.safe(os.fsdecode(path), 1000)
+            found.refused.add(operation=position, action=action, target=target, verdict=pb.VERDICT_DENY, rules=invalid)
+        return found
+    engine, agent, context = ground.policy.engine, case.agent, case.context
+    found.policy_version = ground.policy.version
+    for position, path in enumerate(map(os.fsdecode, request.paths)):
+        file = File(path.rstrip("/") or "/", follow=action is Action.READ, directory=path.endswith("/"))
+        asked = queries(Access(action, file), ground, site.started_in, time.monotonic())
+        answers = [engine.answer(agent, query, context) for query, _ in asked]
+        if (observed := combine([answer.observed for answer in answers])).verdict is not Verdict.ALLOW:
+            found.refused.add(
+                operation=position,
+                action=action,
+                target=wording.safe(ground.shown(file.path), 1000),
+                verdict=ENCODED[combine([answer.enforced for answer in answers]).verdict],
+                observed=ENCODED[observed.verdict],
+                rules=map(wording.rule_of, observed.causes),
+            )
+    if request.after_decision:
+        _log_violation(gate, case, site.project, request.after_decision, found)
+    return found
+
+
+def _log_violation(gate: Gate, case: Case, project: str, decision: str, found: pb.ScreenPathsResponse) -> None:
+    refused = [access for access in found.refused if access.verdict != pb.VERDICT_ALLOW][: record.MAX_LISTED]
+    if not refused:
+        return
+    fields = {
+        "workspace": project,
+        "host": case.session.host,
+        "session": record.label(case.session.id),
+        "decision": record.label(decision),
+        "policy_version": found.policy_version,
+        "summary": ", ".join(f"{access.action} {access.target}" for access in refused),
+        "rules": list(
+            {r.id: {"id": r.id, "reason": r.reason, "layer": r.layer} for a in refused for r in a.rules}.values()
+        ),
+    }
+    with gate.log.entry() as entry:
+        entry.append("boundary-violation", fields)

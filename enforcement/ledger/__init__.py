@@ -1,0 +1,1 @@
+"""The change ledger: what allowed calls really changed, and how to undo it. It never grants anything."""

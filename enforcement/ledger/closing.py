@@ -1,0 +1,61 @@
+"""From what was seen during a call to its record."""
+
+from authz.screen import Screen
+from authz.v1.authz_pb2 import VERDICT_ALLOW
+from enforcement.ledger import records, states
+from enforcement.ledger.calls import OpenCall, Seen
+from enforcement.ledger.records import Record
+from enforcement.ledger.states import Copier, State
+
+UNCONFIRMED = "unconfirmed"
+
+_LISTED = 10
+
+
+def look_at_named(call: OpenCall, copier: Copier) -> None:
+    """The second look at the paths that no mirror follows for the call."""
+    now = {path: unfollowed(call, path) for path in call.before}
+    for path, after in copier.copied(now).items():
+        seen = call.seen.setdefault(path, Seen())
+        seen.before, seen.after = call.before[path], after
+
+
+def unfollowed(call: OpenCall, path: str) -> State | None:
+    state = states.look(path)
+    if state and path in call.ignored:
+        return state._replace(uncopied=states.IGNORED)
+    return state._replace(uncopied=states.UNWATCHED) if state and f"{path}/" in call.named else state
+
+
+def settle(call: OpenCall, outcome: str, unwatched: list[str]) -> None:
+    """Keep what really changed, and say what the record cannot vouch for."""
+    confirmed = outcome != UNCONFIRMED
+    changed = {path: seen for path, seen in call.seen.items() if not states.same(seen.before, seen.after)}
+    call.seen = {path: seen for path, seen in changed.items() if confirmed or seen.alone}
+    if not confirmed:
+        call.notes.append("The host never said that this call ran. These changes came after it, and may be anyone's.")
+    if unwatched:
+        names = ", ".join(records.shown(path, call.root) + "/" for path in sorted(unwatched, key=len)[:_LISTED])
+        more = f" and {len(unwatched) - _LISTED} more" if len(unwatched) > _LISTED else ""
+        call.notes.append(f"Changes inside {names}{more} are neither watched nor restored.")
+
+
+def violations(call: OpenCall, screen: Screen) -> list[Record]:
+    """Changes that the policy would have refused. What the call named was judged before it ran."""
+    unjudged: dict[str, list[str]] = {}
+    for path, seen in call.seen.items():
+        if not call.names(path) and (state := seen.after or seen.before):
+            unjudged.setdefault("write" if seen.after else "delete", []).append(
+                path + "/" * (state.kind == "directory")
+            )
+    return [
+        {"action": action, "path": records.shown(path, call.root), "rules": [rule.id for rule in result.rules]}
+        for action, paths in unjudged.items()
+        for path, result in screen.refused(action, paths, after_decision=call.decision).items()
+        if result.verdict != VERDICT_ALLOW
+    ]
+
+
+def noteworthy(call: OpenCall) -> bool:
+    """Caches and build output that merely appear or change make no record by themselves."""
+    return any(not s.after or s.after.uncopied != states.IGNORED or call.names(path) for path, s in call.seen.items())

@@ -1,0 +1,50 @@
+"""Taking copies as the policy allows, and letting them go."""
+
+import threading
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+
+from authz.connection import Connection
+from authz.screen import Screen
+from authz.v1 import authz_pb2 as pb
+from enforcement.ledger import pruning
+from enforcement.ledger.calls import OpenCalls
+from enforcement.ledger.states import Copier
+from enforcement.ledger.store import Store
+
+PRUNE_EVERY_S = 600
+
+
+class Keeper:
+    def __init__(self, store: Store, connection: Connection) -> None:
+        self._store, self._connection = store, connection
+        self._lock = threading.Lock()
+        self._copying, self._prune_at = 0, 0.0
+        self._token = lru_cache(maxsize=256)(self._open_session)
+
+    @contextmanager
+    def copier(self, host: str, project: str, file_bytes: int) -> Iterator[Copier]:
+        """Nothing is pruned inside the block, which must store the names of the copies that it wants kept."""
+        screen = Screen(self._connection, self._token(host or "cli", project))
+        with self._lock:
+            self._copying += 1
+        try:
+            yield Copier(self._store, lambda paths: screen.refused("read", paths), file_bytes)
+        finally:
+            with self._lock:
+                self._copying -= 1
+
+    def prune(self, limits: pb.LedgerLimits, calls: OpenCalls, live: Collection[str], *, soon: bool = False) -> None:
+        """Only when it is due, or the store is over its size."""
+        with self._lock:
+            self._prune_at *= not soon
+            if not self._copying and (time.monotonic() >= self._prune_at or self._store.size() > limits.bytes):
+                self._prune_at = time.monotonic() + PRUNE_EVERY_S
+                pruning.prune(self._store, limits, calls.listed(), live)
+
+    def _open_session(self, host: str, project: str) -> str:
+        """What is copied depends on what the host's main agent may read, not on a narrower subagent or profile."""
+        request = pb.OpenSessionRequest(session=pb.Session(host=host, workspace=project))
+        return str(self._connection.call("OpenSession", request).token)

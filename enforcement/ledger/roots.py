@@ -1,0 +1,102 @@
+"""The roots in use. Each has a thread of its own, so that a large one holds up no other."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import TypeVar
+
+from enforcement.ledger import pruning
+from enforcement.ledger.mirror import MAX_ENTRIES, Change, Mirror, TooManyFilesError
+from enforcement.ledger.states import Copier
+from enforcement.ledger.store import Store, now_us
+
+T = TypeVar("T")
+
+MAX_IDLE = 8
+
+
+class Root:
+    def __init__(self, store: Store, path: str, home: str) -> None:
+        self.path, self._store = path, store
+        self.worker = ThreadPoolExecutor(1, "ledger")
+        self.jobs, self.announced = 0, False
+        self.mirror: Mirror | None = None
+        self._policy_version: str | None = None
+
+        self.unfollowed = "holds the home directory" if f"{home}/".startswith(f"{path.rstrip('/')}/") else ""
+        """Why it has no mirror."""
+
+    @contextmanager
+    def catch_up(self, copier: Copier, budget: int, also: Iterable[str] = ()) -> Iterator[list[Change]]:
+        """As the mirror's own. A root that cannot be followed has no changes."""
+        if not self.unfollowed:
+            try:
+                with self._mirror().catch_up(copier, budget, also) as changes:
+                    yield changes
+            except TooManyFilesError:
+                self.unfollowed = f"holds over {MAX_ENTRIES:,} files that are not ignored"
+                self.release()
+            except FileNotFoundError:
+                pass  # the root itself is gone
+            else:
+                return
+        yield []
+
+    def apply_policy(self, version: str, project: str, copier: Copier) -> bool:
+        """After a change of policy, let go of what may no longer be read. True if there was any such copy."""
+        if self._policy_version is None:
+            found = self._store.rows("SELECT policy_version FROM roots WHERE root = ?", [self.path])
+            self._policy_version = found[0][0] if found else ""
+        if version == self._policy_version:
+            return False
+        recorded = list(copier.unreadable(pruning.recorded_paths(self._store, project)))
+        pruning.forget(self._store, recorded)
+        mirrored = bool(self._policy_version) and self._mirror().rescreen(copier)
+        self._store.rows("REPLACE INTO roots VALUES (?, ?, ?)", [self.path, now_us(), version])
+        self._policy_version = version
+        return bool(recorded or mirrored)
+
+    def _mirror(self) -> Mirror:
+        if self.mirror is None:
+            self._store.rows("INSERT OR IGNORE INTO roots VALUES (?, 0, '')", [self.path])
+            self._store.rows("UPDATE roots SET used_us = ? WHERE root = ?", [now_us(), self.path])
+            self.mirror = Mirror(self._store, self.path)
+        return self.mirror
+
+    def release(self) -> None:
+        if self.mirror:
+            self.mirror.close()
+        self.mirror = None
+
+
+class Roots:
+    def __init__(self, store: Store, home: str) -> None:
+        self._store, self._home = store, home
+        self._lock = threading.Lock()
+        self.live: dict[str, Root] = {}
+
+    def submit(self, path: str, job: Callable[[Root], T]) -> "Future[T]":
+        """Jobs for one root run in order. A root that was let go starts again from what is stored."""
+        with self._lock:
+            root = self.live[path] = self.live.pop(path, None) or Root(self._store, path, self._home)
+            root.jobs += 1
+            for idle in [old for old in list(self.live.values())[:-MAX_IDLE] if not old.jobs]:
+                self.live.pop(idle.path).release()
+                idle.worker.shutdown(wait=False)
+
+        def run() -> T:
+            try:
+                return job(root)
+            finally:
+                with self._lock:
+                    root.jobs -= 1
+
+        return root.worker.submit(run)
+
+    def close(self) -> None:
+        """Waits for the jobs under way."""
+        for root in list(self.live.values()):
+            root.worker.shutdown()
+            root.release()
+        self.live.clear()
