@@ -14,6 +14,7 @@ from authz.errors import ServiceError
 from authz.places import INSTALLED_AT, Places
 from authz.text import QUARTER_US
 from authz.v1 import admin_pb2 as pb
+from authz.v1 import ledger_pb2
 
 QUERY_S = 120
 FOLLOW_S = 0.5
@@ -52,10 +53,15 @@ class Admin:
     def records(self, wanted: pb.RecordFilter, limit: int | None = None) -> Iterator[dict[str, Any]]:
         return map(json.loads, self.record_texts(wanted, limit))
 
+    def record(self, prefix: str) -> dict[str, Any]:
+        return dict(json.loads(self.connection.call("GetRecord", pb.GetRecordRequest(id=prefix)).record))
+
     def dossier(self, prefix: str) -> dict[str, Any]:
         """A record, with what belongs to it under `joined`."""
         answer = self.connection.call("GetRecord", pb.GetRecordRequest(id=prefix))
-        return dict(json.loads(answer.record)) | {"joined": json.loads(answer.joined)}
+        record = dict(json.loads(answer.record))
+        changes = list(self.changes(ledger_pb2.ChangeFilter(decision=record["id"]), diffs=True))
+        return record | {"joined": json.loads(answer.joined) | {"changes": changes}}
 
     def follow(self, wanted: pb.RecordFilter, backlog: int) -> Iterator[list[dict[str, Any]]]:
         """The newest `backlog` records, then each time those that have come since. Oldest first, and without end."""
@@ -98,6 +104,15 @@ class Admin:
     def answer(self, approval_id: str, *, approve: bool, seconds: int = 0) -> dict[str, Any]:
         request = pb.AnswerApprovalRequest(id=approval_id, approve=approve, seconds=seconds)
         return dict(json.loads(self.connection.call("AnswerApproval", request).approval))
+
+    def changes(
+        self, wanted: ledger_pb2.ChangeFilter, limit: int = 0, *, diffs: bool = False
+    ) -> Iterator[dict[str, Any]]:
+        request = ledger_pb2.ListChangesRequest(filter=wanted, limit=limit, diffs=diffs)
+        return (json.loads(answer.record) for answer in self.connection.stream("ListChanges", request))
+
+    def rollback(self, request: ledger_pb2.RollbackRequest) -> dict[str, Any]:
+        return dict(json.loads(self.connection.call("Rollback", request).plan))
 
 
 def of_this_install(places: Places) -> Admin:

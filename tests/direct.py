@@ -17,9 +17,14 @@ class Direct:
         self._gate = gate
 
     def call(self, method, request):
-        return getattr(_Methods(self._gate.service, threading.Event()), method)(request)
+        return getattr(_Methods(self._gate.service, threading.Event(), self), method)(request)
 
-    stream = call
+    def stream(self, method, request):
+        return self.ListChanges(request) if method == "ListChanges" else self.call(method, request)
+
+    def ListChanges(self, request):  # noqa: N802
+        """No ledger runs here."""
+        return iter(())
 
 
 class CommandLine:

@@ -36,6 +36,13 @@ class Retention(Document):
     refusal_days: PositiveInt = Field(default=365, le=36500)
 
 
+class Ledger(Document):
+    enabled: bool = True
+    days: PositiveInt = Field(90, le=36_500)
+    megabytes: PositiveInt = Field(2048, le=1 << 30)
+    file_megabytes: PositiveInt = Field(16, le=512)
+
+
 class Config(Document):
     version: Literal[1] = 1
     mode: Literal["enforce", "observe"] | None = None
@@ -45,6 +52,7 @@ class Config(Document):
     retention: Retention | None = None
     profiles: dict[str, Profile] = Field(default_factory=dict)
     approvals: Approvals = Approvals()
+    ledger: Ledger | None = None
 
     roles: dict[str, tuple[Text, ...]] = Field(default_factory=dict)
     """The OS users who hold each approver role."""

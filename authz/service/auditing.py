@@ -9,7 +9,7 @@ from authz.errors import CedargateError, InputError
 from authz.policy.compile import Policy
 from authz.service import approvals, recall, record, upkeep
 from authz.service.explain import deciding_rules, explain
-from authz.service.export import export
+from authz.service.export import Ledger, export
 from authz.service.gate import Gate
 from authz.service.judge import Sitting
 from authz.service.wording import safe
@@ -29,6 +29,7 @@ class Auditing:
     # ruff: noqa: N802
 
     _gate: Gate
+    _ledger: Ledger
 
     def ListRecords(self, request: admin.ListRecordsRequest) -> admin.ListRecordsResponse:
         found = search.page(self._gate.log.database, request.filter, request.page_size, request.page, request.after)
@@ -79,7 +80,7 @@ class Auditing:
         yield last
 
     def ExportLog(self, request: admin.ExportLogRequest) -> Iterator[admin.ExportLogResponse]:
-        return export(self._gate, request)
+        return export(self._gate, self._ledger, request)
 
     def PruneLog(self, request: admin.PruneLogRequest) -> Iterator[admin.PruneLogResponse]:
         kept = upkeep.retention(self._gate.places)

@@ -1,9 +1,10 @@
 """Making an export. It selects by the columns that the chain covers, never by the search index."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Protocol
 
 from google.protobuf.json_format import MessageToDict
 from sqlalchemy import Select, func, or_, select
@@ -17,6 +18,7 @@ from authz.store.tables import records
 from authz.store.verify import PREFACE, verify
 from authz.text import timestamp
 from authz.v1.admin_pb2 import ExportLogRequest, ExportLogResponse
+from authz.v1.ledger_pb2 import ChangeFilter, ListChangesRequest, ListChangesResponse
 
 _BATCH = 250
 # Inside a JSON string a quote is escaped, so an agent's text cannot pass for one of these.
@@ -24,7 +26,11 @@ _REFERENCE = re.compile(r'"(policy_version|approval)":"([0-9a-f]+)"')
 _c = records.c
 
 
-def export(gate: Gate, wanted: ExportLogRequest) -> Iterator[ExportLogResponse]:
+class Ledger(Protocol):
+    def ListChanges(self, request: ListChangesRequest) -> Iterator[ListChangesResponse]: ...  # noqa: N802 - an RPC
+
+
+def export(gate: Gate, ledger: Ledger, wanted: ExportLogRequest) -> Iterator[ExportLogResponse]:
     """The chain is walked first, so that the seal never vouches for a record that was tampered with."""
     log, seal, problems = gate.log, sealed.Seal(), list[str]()
     if not wanted.unsigned:
@@ -48,6 +54,13 @@ def export(gate: Gate, wanted: ExportLogRequest) -> Iterator[ExportLogResponse]:
         for batch in connection.execute(_selected(wanted).execution_options(yield_per=_BATCH)).partitions():
             seal.add((text := "".join(_lines(gate, batch, seen))).encode())
             yield ExportLogResponse(text=text, done=batch[-1].n, total=total)
+    if wanted.session and not wanted.unsigned:
+        changes = ChangeFilter(
+            session=wanted.session, workspace=wanted.workspace, since_us=wanted.since_us, until_us=wanted.until_us
+        )
+        for change in ledger.ListChanges(ListChangesRequest(filter=changes, diffs=True)):
+            seal.add((text := sealed.line("change", json.loads(change.record))).encode())
+            yield ExportLogResponse(text=text, done=total, total=total)
     if not wanted.unsigned:
         yield ExportLogResponse(text=seal.line(log.signer))
 

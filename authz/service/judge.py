@@ -66,9 +66,9 @@ class Case:
     call: Call
     session: Session = field(default_factory=Session)
     project: str = ""
-    roots: tuple[str, ...] = ()
     cwd: str = ""
     revision: tuple[str, str] = "", ""
+    root: str = ""
     policy: Policy | None = None
     findings: list[Finding] = field(default_factory=list)
     rewritten: list[Operation] = field(default_factory=list)
@@ -174,7 +174,7 @@ class Judge:
 def weigh(case: Case, ground: Ground, home: str, deadline: float) -> None:
     """Rule on a call on this ground. Raises InputError if an operation is malformed."""
     given, site = case.call.operations, ground.site
-    case.policy, case.roots = ground.policy, site.roots
+    case.policy, case.root = ground.policy, site.root_of(os.path.normpath(case.cwd))
     environment = {"HOME": home, **({"TMPDIR": site.temp_dir} if site.temp_dir else {})}
     scene = analysis.Scene(case.cwd, environment, _catalog(ground.policy))
     case.conclude(_findings(case, given, ground, scene, deadline))

@@ -5,7 +5,6 @@ import re
 from datetime import datetime
 from typing import NamedTuple
 
-from authz.access import Action
 from authz.loading import shipped
 from authz.places import PROJECT_LAYER
 from authz.policy import phrases
@@ -56,7 +55,7 @@ def past_policy(layers: list[Body], project: str, home: str, profile: str) -> Po
 
 def _query(access: Body) -> Query:
     attributes = tuple((k, frozenset(v) if isinstance(v, list) else v) for k, v in access["attributes"].items())
-    return Query(Action(access["action"]), tuple(access["resource"]), frozenset(map(tuple, access["in"])), attributes)
+    return Query(access["action"], tuple(access["resource"]), frozenset(map(tuple, access["in"])), attributes)
 
 
 def blurred(text: str) -> int | None:
@@ -71,12 +70,17 @@ def absolute(target: str, record: Body, home: str) -> str:
     return posixpath.normpath(path)
 
 
+def roots(record: Body) -> list[str]:
+    """The worktree that the call was made in, and the project."""
+    return [record[key] for key in ("root", "workspace") if key in record]
+
+
 def exact_glob(target: str, record: Body, home: str) -> str | None:
     """A glob for just this path. None when the log does not have all of it."""
     if blurred(target) is not None or UNKNOWN_SHOWN in target:
         return None
     path = absolute(target, record, home)
-    for prefix, base in (*(("", root) for root in (*record.get("roots", ()), record["workspace"])), ("~/", home)):
+    for prefix, base in (*(("", root) for root in roots(record)), ("~/", home)):
         if within(path, base):
             return phrases.exact_glob(prefix + path[len(base) + 1 :] or ".")
     return phrases.exact_glob(path)

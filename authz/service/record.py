@@ -6,7 +6,6 @@ import socket
 from collections.abc import Iterable
 
 from authz.access import Command, File
-from authz.policy.globs import within
 from authz.policy.query import Value
 from authz.service.judge import Case, Finding
 from authz.service.wording import deciding, rule_of, safe
@@ -46,7 +45,7 @@ def body(case: Case, verdict: Verdict, user: str) -> Body:
         "observed_rules": _rules(map(rule_of, observed.causes)) if stricter else [],
         "rewritten": _operations(case.rewritten),
         "accesses_left_out": len(case.findings) - len(listed),
-        "roots": [safe(root, 1000) for root in case.roots[1:] if within(case.cwd, root)],
+        "root": safe(case.root, 1000) if case.root != case.project else "",
         "approval": case.approval,
         "approver": case.approver,
         "subagent": label(session.subagent_id),

@@ -38,7 +38,7 @@ def keep_up(gate: Gate, stopping: threading.Event) -> None:
     while not stopping.wait(INDEX_S):
         try:
             index.catch_up(gate.log.database)
-            if time.monotonic() >= due and not gate.freezes.sessions:
+            if time.monotonic() >= due and not gate.freezes.any():
                 due = time.monotonic() + PRUNE_S
                 for _ in prune(gate.log, retention(gate.places), now_us()):
                     if stopping.wait(0.1):

@@ -15,6 +15,9 @@ class Freezes:
         with log.database.read() as connection:
             self.sessions: frozenset[str] = frozenset(connection.scalars(select(freezes.c.session)))
 
+    def any(self) -> bool:
+        return bool(self.sessions)
+
     def holds(self, session: str) -> bool:
         return EVERY in self.sessions or session in self.sessions
 

@@ -184,6 +184,10 @@ def show(
         {key: list(map(described[key], value)) if key in described else value for key, value in record.items()}
     )
     print_rules(joined["rules"])
+    for change in joined["changes"]:
+        terminal.say()
+        terminal.heading(f"change {change['id']}: {'damaged' if 'damaged' in change else change['summary']}")
+        terminal.quoted(change.get("diff", ""), diff=True)
 
 
 def print_rules(rules: Iterable[dict[str, str]]) -> None:

@@ -16,6 +16,7 @@ from cedargate.cli import (
     doctor,
     drafting,
     installing,
+    ledger,
     log,
     owning,
     running,
@@ -46,6 +47,7 @@ for name, command in (owning.COMMANDS | drafting.COMMANDS).items():
 for command in auditing.LOG_COMMANDS:
     log.app.command()(command)
 app.add_typer(log.app, name="log", rich_help_panel="Inspect")
+app.add_typer(ledger.app, name="ledger", rich_help_panel="Inspect")
 app.add_typer(policy, name="policy", rich_help_panel="Set up")
 
 

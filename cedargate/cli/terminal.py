@@ -14,13 +14,13 @@ from authz.text import one_line, visible
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON; a list as JSON Lines.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before changing anything.")]
 
+_UNANSWERED = "nothing was changed: answer the question, or pass `--yes`"
 _COLOURS = {
     **dict.fromkeys(["allow", "PASS", "approved", "covering"], "green"),
     **dict.fromkeys(["ask", "WARN", "pending", "warning", "undecidable"], "yellow"),
     **dict.fromkeys(["deny", "FAIL", "rejected", "error", "looser"], "red"),
     "modify": "cyan",
 }
-_DIFF_COLOURS = {"+": "green", "-": "red"}
 
 
 def say(text: str = "", *, error: bool = False) -> None:
@@ -55,9 +55,9 @@ def line(cells: Sequence[str]) -> None:
 
 
 def quoted(text: str, *, diff: bool = False) -> None:
-    """Behind a margin, so that no line of it can pass for one of ours."""
-    for line in visible(text).split("\n") if text else ():
-        typer.echo("  | " + typer.style(line, fg=_DIFF_COLOURS.get(line[:1]) if diff else None))
+    """Behind a margin, so that no line of an agent's can pass for one of ours."""
+    for line in visible(text).removesuffix("\n").split("\n") if text else ():
+        typer.echo("  | " + typer.style(line, fg={"+": "green", "-": "red"}.get(line[:1]) if diff else None))
 
 
 @contextmanager
@@ -102,6 +102,19 @@ def confirm(question: str, *, yes: bool) -> None:
         agreed = typer.confirm(question, err=True)
     except typer.Abort:
         say(error=True)
-        raise InputError("nothing was changed: answer the question, or pass `--yes`") from None
+        raise InputError(_UNANSWERED) from None
     if not agreed:
         raise InputError("nothing was changed")
+
+
+def choose(question: str, answers: Sequence[str]) -> str:
+    """One of `answers`, by its first letter. Yes stands for the first, and no for the second."""
+    known = {answer[0]: answer for answer in answers} | {"y": answers[0], "n": answers[1]}
+    while True:
+        try:
+            given = typer.prompt(f"{question} ({', '.join(answers)})", err=True).strip().lower()
+        except typer.Abort:
+            say(error=True)
+            raise InputError(_UNANSWERED) from None
+        if given in {*answers, *known, "yes", "no"}:
+            return known[given[0]]

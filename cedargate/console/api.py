@@ -11,6 +11,7 @@ from authz.client import operation, session_for
 from authz.errors import InputError
 from authz.text import unmistakable, visible
 from authz.v1 import admin_pb2 as pb
+from authz.v1.ledger_pb2 import ChangeFilter
 from authz.verdict import Verdict
 from cedargate import spreadsheet
 from cedargate.admin import Admin
@@ -58,6 +59,8 @@ class Api:
             "summary": self._summary,
             "records": self._records,
             "record": self._record,
+            "changes": self._changes,
+            "change": self._change,
             "approvals": self._approvals,
             "answer": self._answer,
             "explain": self._explain,
@@ -113,6 +116,12 @@ class Api:
         record = self._admin.dossier(request.id)
         explained = self._admin.explain(pb.ExplainRequest(id=request.id)) if "accesses" in record else {}
         return {"decision": record, "remedies": explained.get("remedies", [])} | record.pop("joined")
+
+    def _changes(self, _request: _Request) -> object:
+        return [change | {"paths": None, "derived_from": None} for change in self._admin.changes(ChangeFilter(), PAGE)]
+
+    def _change(self, request: _Request) -> object:
+        return next(self._admin.changes(ChangeFilter(id=request.id or "?"), diffs=True))
 
     def _approvals(self, _request: _Request) -> object:
         return _mapped(list(self._admin.approvals()), unmistakable)

@@ -33,7 +33,7 @@ def idle(rules: Sequence[Rule], enforced: Sequence[Rule]) -> Iterator[tuple[Rule
             yield rule, cause
             continue
         for other in forbids if rule.permits or {"approved", "approver"} & rule.reads else ():
-            if other is not rule and keys[other] <= keys[rule] and _actions(rule) <= _actions(other):
+            if other is not rule and keys[other] <= keys[rule] and set() < _actions(rule) <= _actions(other):
                 yield rule, f"`{other.id}` ({other.path}:{other.line}) denies all that it covers"
                 break
 
@@ -68,7 +68,8 @@ def _split(claim: Claim) -> list[Claim]:
 
 def _impossible(rule: Rule, claims: list[Claim]) -> str:
     if not (actions := _actions(rule)):
-        return "no agent's call takes this action"
+        asked = (rule.actions or set()) & {"govern", "rollback"}
+        return "" if asked else "no agent's call takes this action"
     if any(tree == {"Value": not holds} or (not holds, tree) in claims for holds, tree in claims):
         return "its conditions cannot all hold"
     groups = {group for holds, tree in claims if holds and (group := _group(tree))}

@@ -133,7 +133,7 @@ class Replay:
         target = access["target"] if access["resource"][0] == "File" else access.get("script")
         if not target:
             return set(), set(), ""
-        home, roots = self._candidate.home, [record["workspace"], *record.get("roots", ())]
+        home, roots = self._candidate.home, recall.roots(record)
         path = recall.absolute(target, record, home)
         if target.startswith(recall.UNKNOWN_SHOWN):
             path = f"/{target}"

@@ -1,6 +1,7 @@
 // Logging in, switching views, and keeping them current.
 
 import * as approvals from "./approvals.js";
+import * as changes from "./changes.js";
 import * as decisions from "./decisions.js";
 import { explanation } from "./explanation.js";
 import { $, ask, complain, h } from "./page.js";
@@ -27,6 +28,7 @@ async function poll() {
     const { workspace } = $("trial").elements;
     if (!workspace.length) workspace.append(...status.projects.map((path) => h("option", path)));
     await approvals.update(status.pending);
+    if (!$("changes").hidden) await changes.update();
     if (status.head !== head) await decisions.update();
     head = status.head;
   } catch (error) {

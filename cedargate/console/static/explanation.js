@@ -1,10 +1,10 @@
 // One decision in full, logged or supposed.
 
-import { agentOf, badge, facts, h, moment } from "./page.js";
+import { agentOf, badge, diff, facts, h, moment } from "./page.js";
 
 const section = (title, items) => items.length > 0 && h("section", h("h3", title), items);
 
-export function explanation({ decision, rules, remedies, approval }) {
+export function explanation({ decision, rules, remedies, approval, changes = [] }) {
   const shortened = (source) => source.replace(`${decision.workspace}/`, "");
   const calls = (operations) => (operations ?? []).map(({ kind, target }) => h("code", `${kind} ${target}`));
   return h(
@@ -14,6 +14,7 @@ export function explanation({ decision, rules, remedies, approval }) {
     decision.id && provenance(decision, approval),
     section("Rewritten to", calls(decision.rewritten)),
     section("Accesses", (decision.accesses ?? []).map(access)),
+    section("What it changed", changes.map(({ summary, diff: text }) => [h("p", summary ?? "damaged"), text && diff(text)])),
     section("To allow it", remedies.map(({ advice, source, text }) => excerpt(advice, shortened(source), text))),
     section("Rules that decided", rules.map(({ id, source, text }) => excerpt(h("b", id), shortened(source), text))),
   );

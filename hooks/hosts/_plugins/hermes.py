@@ -1,8 +1,10 @@
 """Written by `cedargate init`, and removed by `cedargate uninstall`."""  # noqa: INP001 - runs inside Hermes
 
 import json
+import shutil
 import subprocess
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 COMMAND = ["@COMMAND@"]
@@ -38,6 +40,7 @@ def _payload(call: dict[str, Any]) -> dict[str, Any]:
         "tool_use_id": call.get("tool_call_id") or "",
         "turn_id": call.get("turn_id") or "",
         "tool_response": call.get("result") if call.get("tool_name") == "search_files" else None,
+        "prompt": str(call.get("user_message") or ""),
         "failed": call.get("status") == "error",
     }
 
@@ -67,11 +70,12 @@ def _before(**call: Any) -> dict[str, str] | None:  # noqa: ANN401
 def _after(**call: Any) -> str | None:  # noqa: ANN401
     answer = _consult("after", call)
     if call.get("tool_name") != "search_files":
-        return None
+        return f"{call.get('result')}\n{answer['context']}" if "context" in answer else None
     return json.dumps({"error": answer["reason"]}) if "reason" in answer else answer.get("output")
 
 
 def _brief(**turn: Any) -> dict[str, str] | None:  # noqa: ANN401
+    _consult("prompt", turn)
     context = _consult("start", turn).get("context") if turn.get("is_first_turn") else None
     return {"context": context} if context else None
 
@@ -82,6 +86,8 @@ def _note_subagent(parent_session_id: str = "", child_session_id: str = "", chil
 
 
 def register(ctx: Any) -> None:  # noqa: ANN401
+    # Or `uninstall` would leave it behind.
+    shutil.rmtree(Path(__file__).with_name("__pycache__"), ignore_errors=True)
     ctx.register_hook("pre_tool_call", _before)
     ctx.register_hook("transform_tool_result", _after)
     ctx.register_hook("pre_llm_call", _brief)
