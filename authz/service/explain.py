@@ -75,6 +75,10 @@ def _obstacles(policy: Policy, agent: Agent, query: Query, context: Context) -> 
             if verdict is Verdict.ALLOW:
                 break
             forbids = [cause for cause in causes if cause.rule and not cause.rule.permits]
+            # A path that is excepted from a contract's entry falls to the contract's default.
+            defaults = {cause.id.split(":")[1] for cause in forbids if cause.rule and cause.rule.path.endswith(CONTRACT)}
+            exposed = {f"contract:{kind}:default" for kind in defaults} - {cause.id for cause in forbids}
+            forbids += [Cause(layer.name, rule) for rule in rules if rule.id in exposed]
             if not forbids:
                 yield Cause(layer.name, None)
                 # From here on only the forbids count.
@@ -97,7 +101,7 @@ def _remedy(cause: Cause, access: Body, record: Body, home: str) -> Body:
         return about | _contract_edit(cause.id, json.dumps(glob))
     action = f"action == {phrases.entity('Action', access['action'])}"
     if cause.rule:
-        advice = f"Add this before the `;` of `{cause.id}`."
+        advice = f"Add this to the end of the rule {cause.id}, before its semicolon."
         return about | {"kind": "unless", "advice": advice, "text": f"unless {{ {action} && {test} }}"}
     permit = phrases.rule("permit", {}, f"{action}, resource", f"when {{ {test} }}").strip()
     return about | {"kind": "permit", "advice": f"Add a permit to the {cause.layer} policy.", "text": permit}

@@ -68,7 +68,7 @@ def _split(claim: Claim) -> list[Claim]:
 
 def _impossible(rule: Rule, claims: list[Claim]) -> str:
     if not (actions := _actions(rule)):
-        asked = (rule.actions or set()) & {"govern", "rollback"}
+        asked = (rule.actions or set[str]()) & {"govern", "rollback"}
         return "" if asked else "no agent's call takes this action"
     if any(tree == {"Value": not holds} or (not holds, tree) in claims for holds, tree in claims):
         return "its conditions cannot all hold"

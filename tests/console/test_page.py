@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 ASK = (
-    '@id("docs") @approver("lead") forbid (principal, action, resource in Glob::"docs/**") unless { context.approved };'
+    '@id("docs") @approver("lead") forbid (principal, action in Action::"change", resource in Glob::"docs/**") unless { context.approved };'
 )
 HOSTILE = "<img src=x onerror=alert(1)><script>alert(2)</script>\u202e"
 SPELLED = HOSTILE.replace("\u202e", r"\u202e")
@@ -25,7 +25,7 @@ def test_a_call_approved_by_keyboard_passes_on_retry_and_its_diff_shows(guarded,
         page.keyboard.press(key)
     expect(page.locator(".approval .added").first).to_contain_text("+")
     expect(page.locator(".approval")).to_have_count(2)
-    for _ in range(4):
+    while page.locator("button:focus").count() == 0:
         page.keyboard.press("Tab")
     expect(page.get_by_role("button", name="Approve once").first).to_be_focused()
     page.keyboard.press("Enter")

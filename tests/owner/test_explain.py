@@ -59,14 +59,10 @@ def test_contracts_and_missing_permits_get_changes_of_their_own_kind(gate, cli):
     gate.policy('permit (principal, action == Action::"read", resource);', layer="user")
     (found,) = cli.json("policy", "explain", "write", "src/app.py")
     assert "- glob: src/**\n  write: deny" in [rule["text"] for rule in found["rules"]]
-    assert [remedy["kind"] for remedy in found["remedies"]] == ["permit", "except"]
+    assert [remedy["kind"] for remedy in found["remedies"]] == ["permit", "except", "entry"]
     for remedy in found["remedies"]:
         apply(gate, remedy)
     assert (gate.verdict(write="src/app.py"), gate.verdict(write="src/b.py")) == ("allow", "deny")
-    (found,) = cli.json("policy", "explain", "write", "b.py")
-    for remedy in found["remedies"]:
-        apply(gate, remedy)
-    assert (found["remedies"][-1]["kind"], gate.verdict(write="b.py")) == ("entry", "allow")
 
 
 def test_nothing_is_suggested_against_a_built_in_rule(cli):

@@ -26,7 +26,8 @@ async function poll() {
     $("waiting").hidden = !status.pending.length;
     $("waiting").textContent = status.pending.length;
     const { workspace } = $("trial").elements;
-    if (!workspace.length) workspace.append(...status.projects.map((path) => h("option", path)));
+    const option = (path) => new Option(path.split("/").slice(-2).join("/"), path);
+    if (!workspace.length) workspace.append(...status.projects.map(option));
     await approvals.update(status.pending);
     if (!$("changes").hidden) await changes.update();
     if (status.head !== head) await decisions.update();

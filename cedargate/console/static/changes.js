@@ -30,10 +30,12 @@ function entry({ id, summary, time, violations, damaged }) {
 }
 
 function described(change) {
+  const uncopied = Object.entries(change.paths ?? {}).filter(([, { restorable }]) => !restorable);
   const about = facts({
     By: change.actor && (change.actor.user ?? agentOf(change.actor)),
     Request: change.intent,
     In: change.root,
+    "No copy of": uncopied.map(([name, { why }]) => `${name} (${why})`).join(", "),
     Notes: change.notes?.join(" "),
     "Undone by": change.undone_by,
     "To undo": !change.undone_by && change.undo && h("code", change.undo),

@@ -24,7 +24,8 @@ export function facts(pairs) {
 
 export function diff(text) {
   const kinds = { "+": ".added", "-": ".removed", "@": ".hunk" };
-  return h("pre.diff", text.trimEnd().split("\n").map((line) => h(`span${kinds[line[0]] ?? ""}`, line || " ")));
+  const kind = (line) => (/^(--- a|\+\+\+ b)\//.test(line) ? ".file" : (kinds[line[0]] ?? ""));
+  return h("pre.diff", text.trimEnd().split("\n").map((line) => h(`span${kind(line)}`, line || " ")));
 }
 
 export async function ask(question, fields = {}, secret = sessionStorage.token) {
