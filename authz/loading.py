@@ -8,12 +8,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cache
 
 from authz.errors import PolicyError
 from authz.files import Watch
 from authz.places import PROJECT_LAYER, SHIPPED_POLICIES, Places
-from authz.policy.compile import CONFIG, CONTRACT, POLICIES, PROFILES, LayerFiles, Policy, compile_policy
+from authz.policy.compile import LayerFiles, Policy, compile_policy
+from authz.policy.layout import CONFIG, CONTRACT, POLICIES, PROFILES
 
 MAX_FILE_BYTES = 8 << 20
 KEPT_POLICIES = 64
@@ -135,7 +137,7 @@ class _Reading:
                 yield from self._cedar_files(directory, name)
             elif name.lower().endswith(".cedar"):
                 raise PolicyError(f"would be ignored here: move it into `{POLICIES}/`", f"{directory}/{name}")
-            elif (meant := name.lower().removesuffix(".txt").replace(".yml", ".yaml")) in {CONFIG, CONTRACT, POLICIES}:
+            elif meant := _meant(name):
                 raise PolicyError(f"would be ignored: name it `{meant}`", f"{directory}/{name}")
 
     def _cedar_files(self, directory: str, below: str) -> Iterator[str]:
@@ -145,7 +147,7 @@ class _Reading:
                 yield from self._cedar_files(directory, f"{below}/{name}")
             elif name.lower().endswith(".cedar"):
                 yield f"{below}/{name}"
-            elif name.lower().endswith(".cedar.txt"):
+            elif name.lower().endswith(".cedar.txt") or get_close_matches(name.rpartition(".")[2], ["cedar"], 1, 0.75):
                 raise PolicyError("would be ignored: end its name in `.cedar`", path)
             elif name in {CONFIG, CONTRACT}:
                 raise PolicyError(f"would be ignored here: move it into `{directory}`", path)
@@ -171,3 +173,11 @@ class _Reading:
             except UnicodeDecodeError as error:
                 line = error.object.count(b"\n", 0, error.start) + 1
                 raise PolicyError("is not UTF-8 text: save it as UTF-8", path, line) from None
+
+
+def _meant(name: str) -> str:
+    """The entry of a layer that a name is a near miss for. A backup such as `config.toml.bak` is none."""
+    stem, _, ending = name.lower().removesuffix(".txt").partition(".")
+    endings = {CONFIG: {"toml"}, CONTRACT: {"yaml", "yml"}, POLICIES: {""}, PROFILES: {""}}
+    stems = {entry.partition(".")[0]: entry for entry in endings if ending in endings[entry]}
+    return next((stems[close] for close in get_close_matches(stem, stems, 1, 0.7)), "")

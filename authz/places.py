@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from platformdirs.unix import Unix
 
 from authz.autostart import private_directory
+from authz.errors import ServiceError
 from authz.files import replace_file
 
 INSTALLED_AT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -36,10 +37,12 @@ class Places:
         try:
             with open(os.path.join(state, "places.json"), encoding="utf-8") as file:
                 saved = json.load(file)
+            return cls(saved["home"], state, saved["user_layer"])
         except FileNotFoundError:
             here = cls.from_environment()
             return cls(here.home, state, here.user_layer)
-        return cls(saved["home"], state, saved["user_layer"])
+        except (ValueError, KeyError, TypeError):
+            raise ServiceError(f"`{state}/places.json` is damaged: run `cedargate init` again") from None
 
     def remember(self) -> None:
         private_directory(self.state)

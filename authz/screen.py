@@ -17,7 +17,7 @@ class Screen:
 
     def refused(self, action: str, paths: Sequence[str], *, after_decision: str = "") -> dict[str, pb.AccessResult]:
         """Those of the absolute paths that are not allowed, or that an observing rule would stop."""
-        found = {}
+        found: dict[str, pb.AccessResult] = {}
         for start in range(0, len(paths), _PATHS_PER_CALL):
             part = paths[start : start + _PATHS_PER_CALL]
             request = pb.ScreenPathsRequest(

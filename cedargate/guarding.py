@@ -14,7 +14,7 @@ from authz.verdict import Verdict
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_ACTIONS: tuple[ActionName, ...] = ("read", "write", "delete", "exec", "network", "dispatch")
+_ACTIONS = ("read", "write", "delete", "exec", "argv", "network", "dispatch")
 
 
 class RefusedError(CedargateError):
@@ -70,13 +70,13 @@ def _check(client: Client, tool: str, named: list[tuple[str, str]], values: dict
     requests: list[Request] = [("use", tool)]
     for action, name in named:
         value = values[name]
-        if action == "exec" and isinstance(value, list | tuple):
+        if action == "argv" and isinstance(value, list | tuple):
             value = shlex.join(map(str, value))
         targets = value if isinstance(value, list | tuple | set) else [] if value is None else [value]
-        requests += [(cast("ActionName", action), target) for target in targets]
+        requests += [(cast("ActionName", action.replace("argv", "exec")), target) for target in targets]
     detail = "\n".join(f"{name}: {value!r}" for name, value in values.items())
     decision = client.check_call(requests, tool=tool, cwd=os.getcwd(), detail=detail)
-    commands = [name for action, name in named if action == "exec"]
+    commands = [name for action, name in named if action in {"exec", "argv"}]
     if decision.verdict is Verdict.MODIFY and len(commands) == 1 and isinstance(values[commands[0]], str):
         values[commands[0]] = decision.command
     elif not decision:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from authz.errors import CedargateError
 from authz.places import INSTALLED_AT, Places
 from authz.v1.admin_pb2 import RecordFilter
+from authz.v1.ledger_pb2 import ChangeFilter
 from cedargate.admin import Admin
 from cedargate.asking import Asker
 from hooks import hosts
@@ -20,6 +21,7 @@ from hooks.registration import TIMEOUT_S, Target
 
 PROBE_SESSION = "doctor"
 _ANSWER_S = 5
+_RECENT_CHANGES = 200
 
 
 class Status(StrEnum):
@@ -56,7 +58,13 @@ class Examination:
         installs = Installs.read(Plan(), self._places.state)
         tracked = {*installs.user, *installs.hosts(self._project)}
         if not tracked:
-            yield Result("cedargate", "hooks", Status.FAIL, "no host is governed here", "Run `cedargate init`.")
+            yield Result(
+                "cedargate",
+                "hooks",
+                Status.FAIL,
+                "`init` has not run here",
+                "Run `cedargate init`, also if the project has moved or was copied.",
+            )
         for name in names or hosts.NAMES:
             if name in tracked:
                 yield from self._host(name, installs, verify=verify)
@@ -74,7 +82,8 @@ class Examination:
             remedy = f"Run `cedargate stop`, and read daemon.log in {self._places.state}."
             yield Result("cedargate", "service", Status.FAIL, str(error), remedy)
             yield from (
-                Result("cedargate", part, Status.UNKNOWN, "the service did not answer") for part in ("policy", "log")
+                Result("cedargate", part, Status.UNKNOWN, "the service did not answer")
+                for part in ("policy", "log", "ledger")
             )
             return
         self._admin, self._project = Admin(self._places), limits.workspace
@@ -94,6 +103,23 @@ class Examination:
             detail = f"{len(limits.observes)} of the rules only observe"
             yield Result("cedargate", "policy", Status.WARN, detail, "Remove the observe setting to enforce them.")
         yield self._log(self._admin)
+        yield self._ledger(self._admin, enabled=limits.ledger)
+
+    def _ledger(self, admin: Admin, *, enabled: bool) -> Result:
+        if not enabled:
+            return Result("cedargate", "ledger", Status.NOT_TRACKED, "not in effect, so changes cannot be undone")
+        try:
+            changes = list(admin.changes(ChangeFilter(workspace=self._project), _RECENT_CHANGES))
+        except CedargateError as error:
+            return Result(
+                "cedargate", "ledger", Status.FAIL, str(error), "Move the file away and run `cedargate stop`."
+            )
+        if damaged := [change["id"] for change in changes if "damaged" in change]:
+            return Result("cedargate", "ledger", Status.FAIL, f"record {damaged[0]} is damaged")
+        if standing := sum(bool(change["violations"]) and not change["undone_by"] for change in changes):
+            detail = f"{standing} of the recent changes crossed the policy"
+            return Result("cedargate", "ledger", Status.WARN, detail, "See `cedargate ledger list --violations`.")
+        return Result("cedargate", "ledger", Status.PASS, f"the newest {len(changes)} records are intact")
 
     def _log(self, admin: Admin) -> Result:
         try:
@@ -101,7 +127,13 @@ class Examination:
         except CedargateError as error:
             return Result("cedargate", "log", Status.FAIL, str(error), "Free the disk or mend the file.")
         if report.problems:
-            return Result("cedargate", "log", Status.FAIL, report.problems[0], "Run `cedargate log verify`.")
+            return Result(
+                "cedargate",
+                "log",
+                Status.FAIL,
+                report.problems[0],
+                "Keep it as evidence, and start a new one: see docs/log.md.",
+            )
         return Result("cedargate", "log", Status.PASS, f"intact, {report.checked} records")
 
     def _host(self, name: str, installs: Installs, *, verify: bool) -> Iterator[Result]:

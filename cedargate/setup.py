@@ -9,13 +9,13 @@ from tomlkit.exceptions import TOMLKitError
 
 from authz.errors import InputError
 from authz.places import PROJECT_LAYER, SHIPPED_POLICIES, Places
+from authz.policy.layout import CONFIG, POLICIES
 from hooks import hosts
 from hooks.installs import Installs
 from hooks.plan import Plan
 from hooks.registration import Target
 
 _PRESET = "recommended.cedar"
-_CONFIG = "config.toml"
 
 
 @dataclass(frozen=True)
@@ -58,11 +58,11 @@ class Setup:
 
     def _write_policy(self, plan: Plan, *, observe: bool) -> None:
         """A policy that is there, a teammate's perhaps, is left as it is."""
-        policies, config = os.path.join(self.layer, "policies"), os.path.join(self.layer, _CONFIG)
+        policies, config = os.path.join(self.layer, POLICIES), os.path.join(self.layer, CONFIG)
         if not any(name.lower().endswith(".cedar") for _, _, names in os.walk(policies) for name in names):
             plan.write(os.path.join(policies, _PRESET), _preset(_PRESET))
             if plan.read(config) is None:
-                plan.write(config, _preset(_CONFIG))
+                plan.write(config, _preset(CONFIG))
         if observe:
             text = (plan.read(config) or "").removeprefix("\ufeff")
             try:

@@ -29,6 +29,12 @@ class Installs(BaseModel):
         except ValidationError:
             raise InputError(f"`{_path(state)}` is damaged: remove it, and run `cedargate init` again") from None
 
+    def holding(self, directory: str) -> str:
+        """The nearest project that is set up at or above a directory, else the directory itself."""
+        return max(
+            (path for path in self.projects if f"{directory}/".startswith(f"{path}/")), key=len, default=directory
+        )
+
     def hosts(self, project: str | None) -> list[str]:
         return self.user if project is None else self.projects.get(project, [])
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from authz.files import Watch, watched
 from authz.places import PROJECT_LAYER
+from authz.policy.globs import within
 
 
 class Checkout(NamedTuple):
@@ -71,7 +72,7 @@ def copies(project: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys([project, *(top + below for top in _worktrees(found.common_dir))]))
 
 
-def locate(directory: str, accepted: Container[str]) -> str:
+def locate(directory: str, accepted: Container[str], home: str) -> str:
     """The project that governs a real path: the nearest with a policy, else the checkout, else the path itself."""
     if directory in accepted:
         return directory
@@ -82,12 +83,14 @@ def locate(directory: str, accepted: Container[str]) -> str:
         main = os.path.dirname(found.common_dir)
         candidates = [*own, *ancestors(main + directory[len(found.top) :]), *candidates]
         found = found._replace(top=main)
+    # A repository of dotfiles does not make home a project.
+    candidates = [path for path in candidates if not within(home, path)]
     # An accepted project comes first, so that a repository cloned into it does not bring its own policy.
     governed = chain(
         (path for path in candidates if path in accepted),
         (path for path in candidates if os.path.isdir(os.path.join(path, PROJECT_LAYER))),
     )
-    return next(governed, found.top if found else directory)
+    return next(governed, found.top if found and found.top in candidates else directory)
 
 
 @watched

@@ -19,17 +19,12 @@ Asked = tuple[Query, str]
 """A query, and its target in words."""
 
 
-def queries(access: Access, ground: Ground, cwd: str, deadline: float) -> Iterator[Asked]:
-    """Lazily, so that a caller who has seen a deny need not wait for a tree to be walked.
-
-    Raises:
-        TooLargeError: a tree could not be walked before `deadline`.
-
-    """
+def queries(access: Access, ground: Ground, cwd: str) -> Iterator[Asked]:
+    """All but those for what a tree holds."""
     action, resource = access.action, access.resource
     match resource:
         case File():
-            yield from _file(action, resource, ground, cwd, deadline)
+            yield from _file(action, resource, ground, cwd)
         case Command():
             yield from _command(action, resource, access.part, ground, cwd)
         case Endpoint(host, scheme, port):
@@ -54,35 +49,47 @@ def _domains(host: str) -> list[str]:
         return [".".join(labels[start:]) for start in range(len(labels))] if host else []
 
 
-def _file(action: Action, file: File, ground: Ground, cwd: str, deadline: float) -> Iterator[Asked]:
-    def ask(groups: frozenset[Uid], path: str, *, directory: bool) -> Asked:
-        attributes = ("directory", directory), ("determined", UNKNOWN not in file.path)
-        return Query(action, ("File", ""), groups, attributes), ground.shown(path)
+def _about(action: Action, file: File, groups: frozenset[Uid], *, directory: bool) -> Query:
+    return Query(action, ("File", ""), groups, (("directory", directory), ("determined", UNKNOWN not in file.path)))
 
+
+def _file(action: Action, file: File, ground: Ground, cwd: str) -> Iterator[Asked]:
     if file.path.startswith(UNKNOWN):
         groups = ground.groups(os.path.normpath("/" + file.path), directory=file.directory)
-        yield ask(_globs(groups) | {_NOWHERE}, file.path, directory=file.directory)
+        yield _about(action, file, _globs(groups) | {_NOWHERE}, directory=file.directory), file.path
         return
     *written, real = paths.spellings(file.path, cwd, follow=file.follow)
-    directory = file.directory or (_is_directory(real) and not os.path.islink(real))
-    actual = ground.groups(real, directory=directory)
-    if not (file.select and directory and file.contents):
-        yield ask(actual, real, directory=directory)
-        for name in written:
-            yield ask(_beside(ground.groups(name, directory=directory), actual), name, directory=directory)
-        for name in ground.linked_from(real):
-            yield ask(actual | _globs(ground.groups(name, directory=directory)), real, directory=directory)
-    if file.contents is None or UNKNOWN in file.contents:
+    directory = file.directory or _is_directory(real)
+    if file.select and file.contents and directory:
         return
+    actual = ground.groups(real, directory=directory)
+    names = [(actual, real)]
+    names += [(_beside(ground.groups(name, directory=directory), actual), name) for name in written]
+    names += [(actual | _globs(ground.groups(name, directory=directory)), real) for name in ground.linked_from(real)]
+    for groups, name in names:
+        yield _about(action, file, groups, directory=directory), ground.shown(name)
+
+
+def tree_queries(access: Access, ground: Ground, cwd: str, deadline: float) -> Iterator[Asked]:
+    """Lazily, so that a caller who has seen a deny need not wait for the rest of the walk.
+
+    Raises:
+        TooLargeError: the tree could not be walked before `deadline`.
+
+    """
+    file = access.resource
+    if not isinstance(file, File) or not file.contents or UNKNOWN in file.contents or file.path.startswith(UNKNOWN):
+        return
+    *written, real = paths.spellings(file.path, cwd, follow=file.follow)
     source = real if file.contents == file.path else paths.spellings(file.contents, cwd)[-1]
-    if _is_directory(source) and not os.path.islink(source):
-        for place in (real, *written):
-            for (groups, is_directory), example in trees.kinds(ground, source, place, file.select, deadline):
-                yield ask(groups if place == real else _beside(groups, actual), example, directory=is_directory)
+    for place in (real, *written) if _is_directory(source) else ():
+        for (groups, directory), example in trees.kinds(ground, source, place, file.select, deadline):
+            judged = groups if place == real else _beside(groups, ground.groups(real, directory=True))
+            yield _about(access.action, file, judged, directory=directory), ground.shown(example)
 
 
 def _is_directory(path: str) -> bool:
-    return UNKNOWN not in path and os.path.isdir(path)
+    return UNKNOWN not in path and os.path.isdir(path) and not os.path.islink(path)
 
 
 def _globs(groups: frozenset[Uid]) -> frozenset[Uid]:

@@ -14,12 +14,8 @@ from authz.policy.config import Config, Ledger, Rewrite
 from authz.policy.contract import compile_contract
 from authz.policy.documents import read_toml
 from authz.policy.engine import Engine, Layer, approver_roles
+from authz.policy.layout import CONFIG, CONTRACT, PROFILES
 from authz.policy.rules import Rule, parse_rules
-
-CONFIG = "config.toml"
-CONTRACT = "file-contract.yaml"
-POLICIES = "policies"
-PROFILES = "profiles"
 
 _LOOSENING = ("roots", "rewrites", "programs", "approvals", "roles")
 
@@ -55,22 +51,23 @@ class Settings:
     roles: dict[str, frozenset[str]] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
     ledger: Ledger | None = None
-    mode: str | None = None
+    enforced: bool = False
+    observing: bool = False
+    """Whether any layer so far insists on enforcing, and whether the last one only observes."""
+
     profile_found: bool = False
     abort_on_ask: bool = False
 
     def add(self, config: Config, layer: LayerFiles, profile: str) -> None:
-        if config.mode == "observe" and self.mode == "enforce":
-            self.notices.append(
-                f'{layer.directory}/{CONFIG}: `mode = "observe"` does not count: a higher layer enforces'
-            )
-        elif config.mode:
-            self.mode = config.mode
+        self.observing = config.mode == "observe" and not self.enforced
+        self.enforced |= config.mode == "enforce"
+        if config.mode == "observe" and not self.observing:
+            self.notices.append(f"{layer.directory}/{CONFIG}: `mode` does not count: a higher layer enforces")
         if config.ledger and (self.ledger or layer.name == "project"):
             self.notices.append(f"{layer.directory}/{CONFIG}: `ledger` counts only once, in the system or user layer")
         elif config.ledger:
             self.ledger = config.ledger
-        self.rewrites += config.rewrites
+        self.rewrites += () if self.observing else config.rewrites
         self.programs += [config.programs] if config.programs else []
         self.webhooks += [str(config.approvals.webhook)] if config.approvals.webhook else []
         for role, users in config.roles.items():
@@ -105,11 +102,12 @@ def compile_policy(schema: str, files: Sequence[LayerFiles], project: str, home:
         # A lower layer cannot hand out a role that this one demands.
         settings.roles = dict.fromkeys(approver_roles(rules), frozenset[str]()) | settings.roles
         permitted |= any(rule.permits for rule in rules)
-        layers += _split(layer.name, rules, observing=settings.mode == "observe")
-        if profile and (text := dict(layer.texts).get(name := f"{PROFILES}/{profile}.cedar")) is not None:
-            settings.profile_found = True
-            rules = list(parse_rules(text, f"{layer.directory}/{name}", schema))
-            layers += _split(f"{profile} profile", rules, observing=False)
+        layers += _split(layer.name, rules, observing=settings.observing)
+        for name, text in layer.texts:
+            if profile and name.lower() == f"{PROFILES}/{profile}.cedar".lower():
+                settings.profile_found = True
+                rules = list(parse_rules(text, f"{layer.directory}/{name}", schema))
+                layers += _split(f"{profile} profile", rules, observing=False)
     if not permitted:
         raise PolicyError(f"no policy permits anything in `{project}`: run `cedargate init` there, or add a permit")
     if profile and not settings.profile_found:

@@ -60,8 +60,8 @@ def cedar_request(agent: Principal, query: Query, context: Context) -> tuple[dic
         if agent.kind:
             parent = {"__entity": _uid(("Agent", agent.host))}
             entities.append(_entity(("Agent", agent.name), {**facts, "kind": agent.kind, "parent": parent}))
-    for human in {someone for someone in (agent, context.approver) if isinstance(someone, Human)}:
-        entities.append(_entity(human.uids[0], {}, frozenset(human.uids[1:])))
+    humans = {someone for someone in (agent, context.approver) if isinstance(someone, Human)}
+    entities += [_entity(human.uids[0], {}, frozenset(human.uids[1:])) for human in humans]
     given: dict[str, Any] = {
         "approved": context.approver is not None,
         "unattended": context.unattended,

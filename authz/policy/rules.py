@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
@@ -24,6 +25,7 @@ MAX_OPERATORS = 200
 _TOKENS = re.compile(
     r'(?P<comment>//[^\n]*)|"(?:\\.|[^"\\])*"|(?P<operator>[(\[{.+*!-]|&&|\|\||\bif\b)|\w+|\S', re.DOTALL
 )
+_ANNOTATIONS = frozenset(["id", "reason", "instead", "observe", "risk", "approver"])
 _UNNAMED = {"File": 'Glob::"..."', "Command": 'Program::"..."', "Endpoint": 'Domain::"..."'}
 
 
@@ -140,6 +142,11 @@ def _rule(tree: dict[str, Any], text: str, path: str, line: int) -> Rule:
         _check(names)
     except PolicyError as error:
         raise PolicyError(error.cause, path, line) from None
+    for name in annotations.keys() - _ANNOTATIONS:
+        for meant in get_close_matches(name.lower(), _ANNOTATIONS, 1, 0.75):
+            raise PolicyError(f"`@{name}` does nothing: did you mean `@{meant}`?", path, line)
+    if annotations.get("risk", "high") not in {"high", "normal"}:
+        raise PolicyError('`@risk` takes "high" or "normal"', path, line)
     if "observe" in annotations and (tree["effect"] == "permit" or annotations["observe"]):
         raise PolicyError("`@observe` goes on a forbid, and takes no value", path, line)
     actions = _scope(tree["action"])
@@ -169,6 +176,8 @@ def _check(names: set[Uid]) -> None:
             globs.parse(name)
         if kind == "Domain" and not re.fullmatch(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*", name):
             raise PolicyError(f'`Domain::"{name}"` never matches: write a bare host name in lower-case ASCII')
+        if kind == "Tool" and name.startswith("mcp__"):
+            raise PolicyError(f'`Tool::"{name}"` never matches: write an MCP tool as `Tool::"server/tool"`')
         if kind == "Program" and re.search(r"[/\s]", name):
             raise PolicyError(f'`Program::"{name}"` never matches: write the bare name, and test `resource.subcommand`')
 

@@ -40,7 +40,8 @@ _Row = Any
 
 
 def _key(cause: Cause) -> str:
-    return f"{cause.layer}/{cause.id}"
+    """By its text: two rules may share an id, and one may be edited."""
+    return hashlib.sha256(f"{cause.layer}\n{cause.rule.text if cause.rule else ''}".encode()).hexdigest()[:16]
 
 
 def _digest(case: Case) -> str:
@@ -65,10 +66,10 @@ def settle(case: Case, entry: Entry) -> Body | None:
     live = select(approvals).where(_c.expires_us > now, _c.workspace == case.project, _c.host == session.host)
     rows = entry.connection.execute(live.where((_c.digest == digest) | (_c.session == label(session.id)))).all()
     same = [row for row in rows if row.digest == digest]
-    if _lift(case, entry, rows, digest):
-        return None
     if rejected := next((row for row in same if row.state == "rejected" and row.session == label(session.id)), None):
         case.fail(f"{rejected.approver} rejected it. Do not try it another way.").approval = rejected.id
+        return None
+    if _lift(case, entry, rows, digest):
         return None
     if session.prompts and not approver_roles(cause.rule for cause in causes):
         return None
@@ -85,7 +86,7 @@ def settle(case: Case, entry: Entry) -> Body | None:
 
 
 def _rules(row: _Row) -> set[str]:
-    return {f"{rule['layer']}/{rule['id']}" for rule in json.loads(row.request)["rules"]}
+    return {rule["digest"] for rule in json.loads(row.request)["rules"]}
 
 
 def _spender(session: str, call_id: str) -> str:
@@ -139,7 +140,9 @@ def _open(case: Case, entry: Entry, digest: str, now: int) -> Body:
         "cwd": case.cwd,
         "risk": risk,
         "roles": sorted(approver_roles(cause.rule for cause in causes)),
-        "rules": [{"id": cause.id, "layer": cause.layer, "reason": cause.reason} for cause in causes],
+        "rules": [
+            {"id": cause.id, "layer": cause.layer, "reason": cause.reason, "digest": _key(cause)} for cause in causes
+        ],
         "summary": "; ".join(f"{operation.WhichOneof('kind')} {summary(operation)}" for operation in operations[:5]),
         "accesses": [
             {"action": action, "target": wording.safe(target, 1000)} for action, target in _asked(case)[:1000]
@@ -208,6 +211,8 @@ def answer(entry: Entry, approval_id: str, approver: Human, seconds: int, *, app
         raise InputError(f"{approver.name} lacks the role `{lacking[0]}`: the policy's owner grants it under `[roles]`")
     if not 0 <= seconds <= MAX_COVER_S:
         raise InputError("an approval can cover at most 7 days")
+    if approve and seconds and any(rule["layer"] == "builtin" for rule in approval["rules"]):
+        raise InputError("what this call does is not known, so it can only be approved once")
     if approve and seconds and not approval["session"]:
         raise InputError("this host named no session, so the call can only be approved once")
     state = "rejected" if not approve else "covering" if seconds else "approved"
@@ -228,12 +233,14 @@ def _without_text(request: str | None) -> Body:
     return dict(json.loads(request or "{}")) | {"command": "", "detail": ""}
 
 
-def forget_expired(connection: Connection) -> None:
+def forget_expired(connection: Connection) -> bool:
     """An approval keeps the text of its command and diff only while a human may still need to read it."""
     expired = select(_c.id, _c.request).where(_c.state == "pending", _c.expires_us <= now_us())
-    for row in connection.execute(expired).all():
+    rows = connection.execute(expired).all()
+    for row in rows:
         values = {"state": "expired", "request": json.dumps(_without_text(row.request))}
         connection.execute(update(approvals).where(_c.id == row.id), values)
+    return bool(rows)
 
 
 def close_repeat(connection: Connection, session: str, call_id: str) -> None:

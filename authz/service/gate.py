@@ -72,7 +72,7 @@ class Gate:
                 verdict=ENCODED[finding.answer.enforced.verdict],
                 rules=map(wording.rule_of, finding.answer.observed.causes),
                 observed=ENCODED[finding.answer.observed.verdict]
-                if finding.answer.observed != finding.answer.enforced
+                if finding.answer.observed.verdict is not finding.answer.enforced.verdict
                 else None,
             )
             for finding in distinct.values()
@@ -132,13 +132,17 @@ class Gate:
             site = self.judge.site(pb.Session(workspace=approval["workspace"]))
             approver = approvals.human(self.judge.ground(site, "").policy, self.user)
         with self.log.entry() as entry:
-            return approvals.answer(entry, approval_id, approver, seconds, approve=approve)
+            answered = approvals.answer(entry, approval_id, approver, seconds, approve=approve)
+        self.log.database.flush(erasing=True)
+        return answered
 
     def keep_house(self) -> None:
         """Sign what was logged since the last time, and drop the text of expired approvals."""
         self.log.checkpoint()
         with self.log.database.write() as connection:
-            approvals.forget_expired(connection)
+            erased = approvals.forget_expired(connection)
+        if erased:
+            self.log.database.flush(erasing=True)
 
     def _hear(self, call: pb.Call, sitting: Sitting) -> Case:
         """Whatever goes wrong denies."""

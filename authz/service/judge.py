@@ -12,13 +12,14 @@ from authz.access import Access, Action, Command, Effect, Tool
 from authz.errors import InputError
 from authz.facts import git
 from authz.facts.ground import Ground, Site, survey
-from authz.facts.queries import queries
+from authz.facts.queries import Asked, queries, tree_queries
 from authz.facts.trees import TooLargeError
 from authz.loading import Loader
 from authz.places import PROJECT_LAYER, Places
 from authz.policy.compile import Policy
 from authz.policy.config import Rewrite
 from authz.policy.engine import Answer, Ruling, combine
+from authz.policy.globs import within
 from authz.policy.query import Agent, Context, Query
 from authz.service import operations
 from authz.store.projects import Projects
@@ -116,14 +117,15 @@ def _catalog(policy: Policy) -> analysis.Catalog:
 
 class Judge:
     def __init__(self, places: Places, projects: Projects) -> None:
-        self._places, self._projects = places, projects
+        self._places, self._projects, self._home = places, projects, os.path.realpath(places.home)
         self._loader = Loader(places, projects.loaded)
 
     def site(self, session: Session) -> Site:
         accepted = self._projects.accepted
         start = session.workspace if session.workspace in accepted else os.path.realpath(session.workspace)
-        project = git.locate(start, accepted)
-        return Site(project, git.copies(project), start, session.temp_dir, tuple(session.settings_paths))
+        project = git.locate(start, accepted, self._home)
+        roots = () if within(self._home, project) else git.copies(project)
+        return Site(project, roots, start, session.temp_dir, tuple(session.settings_paths))
 
     def governs(self, session: Session, site: Site) -> bool:
         """A policy on disk is enough, so that losing the store does not switch the guard off."""
@@ -193,26 +195,28 @@ def _findings(
 ) -> list[Finding]:
     engine, agent, context = ground.policy.engine, case.agent, case.context
 
-    def ask(position: int, access: Access) -> Iterator[Finding]:
-        for query, target in queries(access, ground, scene.cwd, deadline):
-            answer = engine.answer(agent, query, context)
-            yield Finding(position, access, target, query, answer)
-            if answer.enforced.verdict is Verdict.DENY:
-                return
-
     findings: list[Finding] = []
-    for position, operation in enumerate(given):
-        found = operations.accesses(operation, scene)
+
+    def denies(position: int, access: Access, asked: Iterator[Asked]) -> bool:
+        for query, target in asked:
+            findings.append(Finding(position, access, target, query, engine.answer(agent, query, context)))
+            if findings[-1].answer.enforced.verdict is Verdict.DENY:
+                return True
+        return False
+
+    def by_itself(position: int, access: Access) -> bool:
+        return denies(position, access, queries(access, ground, scene.cwd))
+
+    found = [(n, access) for n, operation in enumerate(given) for access in operations.accesses(operation, scene)]
+    # Trees come last and alone have a time limit, so that no slow walk can hide a plain deny.
+    for position, access in [(n, access) for n, access in found if not by_itself(n, access)]:
         try:
-            for access in found:
-                if time.monotonic() > deadline:
-                    raise TooLargeError  # noqa: TRY301 - the same end as a walk that runs out of time
-                for finding in ask(position, access):
-                    findings.append(finding)  # noqa: PERF402 - what was found before the time ran out is kept
+            denies(position, access, tree_queries(access, ground, scene.cwd, deadline))
         except TooLargeError:
-            findings += ask(position, _OUT_OF_TIME)
-        if not findings or findings[-1].operation != position:
-            findings += ask(position, _idle(operation, case.call.tool))
+            by_itself(position, _OUT_OF_TIME)
+            break
+    for position in sorted(set(range(len(given))) - {finding.operation for finding in findings}):
+        by_itself(position, _idle(given[position], case.call.tool))
     return findings
 
 

@@ -6,6 +6,7 @@ import socket
 from collections.abc import Iterable
 
 from authz.access import Command
+from authz.analysis import outline
 from authz.policy.query import Value
 from authz.service.judge import Case, Finding
 from authz.service.wording import deciding, rule_of, safe
@@ -84,7 +85,7 @@ def _operations(operations: Iterable[Operation]) -> list[Body]:
 def summary(operation: Operation) -> str:
     match kind := operation.WhichOneof("kind"):
         case "exec":
-            return safe(_without_input(operation.exec), MAX_COMMAND_LENGTH)
+            return safe(outline(operation.exec), MAX_COMMAND_LENGTH)
         case "use":
             return safe("/".join(filter(None, (operation.use.server, operation.use.name))))
         case "search":
@@ -94,12 +95,6 @@ def summary(operation: Operation) -> str:
         case "patch" | None:
             return ""
     return safe(getattr(operation, kind), 1000)
-
-
-def _without_input(command: str) -> str:
-    """A heredoc is a file's contents. The commands after it are still among the accesses."""
-    end = command.find("\n", start) if (start := command.find("<<")) >= 0 else -1
-    return command if end < 0 else command[:end] + " …"
 
 
 def _listed(findings: list[Finding]) -> list[Finding]:
@@ -121,7 +116,7 @@ def _access(finding: Finding) -> Body:
         words: dict[str, Value] = {
             "subcommand": _word(command.subcommand, target),
             "pushes_to": safe(str(attributes["pushes_to"])),
-            "flags": frozenset(_word(flag, target) for flag in sorted(command.flags)[:MAX_WORDS]),
+            "flags": frozenset(_flag(flag, target) for flag in sorted(command.flags)[:MAX_WORDS]),
             "operands": frozenset(_word(operand, target) for operand in command.operands[:MAX_WORDS]),
         }
         attributes |= words
@@ -142,6 +137,11 @@ def _access(finding: Finding) -> Body:
 
 def _word(word: str, command: str) -> str:
     """A word by itself has lost the neighbours that mark it as a secret, so it goes if it went from the command."""
-    if ("[redacted" in command or command.endswith("…")) and word not in command and not word.startswith("--"):
+    if ("[redacted" in command or "…" in command) and word not in command:
         return "[redacted:word]"
     return safe(word, 200)
+
+
+def _flag(flag: str, command: str) -> str:
+    """A long flag may be the normal spelling of a short one, so the command need not hold it."""
+    return safe(flag, 200) if flag.startswith("--") else _word(flag, command)

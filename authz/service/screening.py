@@ -1,7 +1,6 @@
 """Judging many paths at once, for an enforcement point."""
 
 import os
-import time
 
 from authz.access import Access, Action, File
 from authz.errors import InputError, PolicyError
@@ -28,15 +27,15 @@ def screen(gate: Gate, request: pb.ScreenPathsRequest) -> pb.ScreenPathsResponse
         ground = gate.judge.ground(site, case.session.profile)
     except PolicyError:
         invalid = [pb.Rule(id="invalid-policy")]
-        for position, path in enumerate(request.paths):
-            target = wording.safe(os.fsdecode(path), 1000)
+        for position, path in enumerate(map(os.fsdecode, request.paths)):
+            target = wording.safe(path, 1000)
             found.refused.add(operation=position, action=action, target=target, verdict=pb.VERDICT_DENY, rules=invalid)
         return found
     engine, agent, context = ground.policy.engine, case.agent, case.context
     found.policy_version = ground.policy.version
     for position, path in enumerate(map(os.fsdecode, request.paths)):
         file = File(path.rstrip("/") or "/", follow=action is Action.READ, directory=path.endswith("/"))
-        asked = queries(Access(action, file), ground, site.started_in, time.monotonic())
+        asked = queries(Access(action, file), ground, site.started_in)
         answers = [engine.answer(agent, query, context) for query, _ in asked]
         if (observed := combine([answer.observed for answer in answers])).verdict is not Verdict.ALLOW:
             found.refused.add(

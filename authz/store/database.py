@@ -64,11 +64,11 @@ class Database:
         """SQLite would go on writing to a file that no longer has a name."""
         return self._identity() != self._inode
 
-    def flush(self) -> None:
-        """Make what is committed outlast a power cut. A commit by itself outlasts only the process."""
+    def flush(self, *, erasing: bool = False) -> None:
+        """Make what is committed outlast a power cut. With `erasing`, also wipe what was overwritten from the WAL."""
         if self._file:
             with self.read() as connection:
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
+                connection.exec_driver_sql(f"PRAGMA wal_checkpoint({'TRUNCATE' if erasing else 'PASSIVE'})")
 
     def close(self) -> None:
         with self._lock:
@@ -112,4 +112,4 @@ def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.text_factory = lambda data: data.decode(errors="replace")
     connection.execute("PRAGMA journal_mode=WAL")
     connection.execute("PRAGMA synchronous=NORMAL")
-    connection.execute("PRAGMA secure_delete=FAST")
+    connection.execute("PRAGMA secure_delete=ON")

@@ -67,9 +67,11 @@ class Log:
         self._signed = max(signed.seq if signed else 0, anchor.seq if anchor else 0)
         # Going on from the furthest link known leaves a cut tail as a gap, where new records would have hidden it.
         self.head = max([Link(), *(Link(found.seq, found.hash) for found in (written, signed, anchor) if found)])
-        if signed and not anchor:
+        if not anchor and self.head.seq:
             with self.entry() as entry:
                 entry.append("anchor-lost", {})
+        elif not anchor:
+            signer.set_anchor(signer.sign(self.head))
 
     @contextmanager
     def entry(self) -> Iterator[Entry]:

@@ -1,6 +1,7 @@
 """Which projects a human has accepted, and each policy that was ever in force."""
 
 import json
+import re
 
 from sqlalchemy import delete, insert, select
 
@@ -26,6 +27,8 @@ class Projects:
         with self._log.entry() as entry:
             if not entry.connection.scalar(select(policies.c.version).where(policies.c.version == policy.version)):
                 files = json.dumps([layer._asdict() for layer in policy.files])
+                # A webhook's address is as a rule a credential.
+                files = re.sub(r"""(webhook\s*=\s*(?:\\"|')+https?://)[^\\'"]*""", r"\1redacted.invalid", files)
                 entry.connection.execute(insert(policies), {"version": policy.version, "files": files})
             previous = _update(entry, path, policy_version=policy.version)["policy_version"]
             if previous != policy.version:

@@ -125,7 +125,7 @@ def capabilities(*, host: Host = "", profile: Profile = None, as_json: AsJson = 
         "a new file": [f"{decoded(found.write)} in {root}" for root in found.roots],
         **{name: [f"{rule.id}: {rule.reason}".removesuffix(": ") for rule in rules] for name, rules in groups.items()},
         "sandbox": "in effect" if found.sandbox else "none: what a script does when it runs is not checked",
-        "ledger": "in effect" if found.ledger else "none: changes cannot be undone from the log",
+        "ledger": "in effect" if found.ledger else "off: changes cannot be undone",
         "notices": list(found.notices),
         **{f"limits of {name}": sentences for name, sentences in limits.items()},
     })  # fmt: skip

@@ -51,6 +51,7 @@ def init(
     as_json: AsJson = False,
 ) -> None:
     """Set up the policy and the hooks here. The default hosts are those found."""
+    from authz.client import session_for
     from cedargate import admin
     from cedargate.asking import Asker
     from cedargate.setup import Setup
@@ -58,7 +59,9 @@ def init(
     from hooks.registration import Target
 
     here, places = os.getcwd(), Places.from_environment()
-    setup = Setup(places, None if user else here)
+    session_for("cli", here, {})  # refuses a name that the service could not take
+    nested = os.path.isdir(PROJECT_LAYER)
+    setup = Setup(places, None if user else here if nested else Setup(places, None).installs().holding(here))
     if setup.project in {"/", os.path.realpath(places.home)}:
         raise InputError(f"`{here}` is not a project: run this in one, or pass `--user` to govern them all")
     names = (
@@ -79,9 +82,13 @@ def init(
         terminal.emit(result | {"problems": problems, "notices": list(limits.notices)})
     else:
         titles = ", ".join(hosts.adapter(name).title for name in names)
-        doing = "observes" if limits.observes and observe else "governs"
+        own = any(rule.source.startswith(f"{setup.layer}/") for rule in (*limits.denies, *limits.asks))
+        doing = "governs" if own or not limits.observes else "observes"
         terminal.say(f"Cedargate {doing} {titles} in {setup.project or 'every project'}.")
-        terminal.say(f"The policy is in {setup.layer}. Start your agent as usual, then run `cedargate log`.")
+        if doing == "observes" and (others := {r.layer for r in (*limits.denies, *limits.asks)} - {"builtin"}):
+            terminal.say(f"The rules of the {' and '.join(sorted(others))} layer are still enforced.")
+        terminal.say(f"The policy is in {setup.layer}{': commit it' if setup.project else ''}.")
+        terminal.say("Start your agent as usual, then run `cedargate log`.")
         for line in (*limits.notices, *problems):
             terminal.say(f"cedargate: {line}", error=True)
     raise typer.Exit(1 if problems else 0)
@@ -93,11 +100,11 @@ def uninstall(*, host: Hosts = None, user: User = False, yes: Yes = False, as_js
     from cedargate.setup import Setup
 
     places, here = Places.from_environment(), os.getcwd()
-    holding = [path for path in Setup(places, here).installs().projects if f"{here}/".startswith(f"{path}/")]
-    setup = Setup(places, None if user else max(holding, key=len, default=here))
+    before = Setup(places, None).installs()
+    setup = Setup(places, None if user else before.holding(here))
     changes = _carry_out(setup.uninstall(host or []), setup, yes=yes, as_json=as_json)
     installs = setup.installs()
-    if setup.project and not installs.hosts(setup.project) and os.path.isdir(setup.layer):
+    if setup.project and not installs.hosts(setup.project) and (changes or before.hosts(setup.project)):
         Admin(places).accept(setup.project, withdraw=True)
     remaining = sorted({*installs.user, *installs.hosts(setup.project or here)})
     if as_json:

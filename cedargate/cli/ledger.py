@@ -45,7 +45,7 @@ def _filter(given: dict[str, Any]) -> "ChangeFilter":
 
     parent, name = os.path.split(os.path.abspath(given.get("path", "")))
     return ChangeFilter(
-        **{key: encodable(given.get(key, "")) for key in ("agent", "session", "turn", "task")},  # type: ignore[arg-type]
+        **{key: encodable(given.get(key, "")) for key in ("agent", "session", "turn", "task")},
         id=encodable(given.get("change") or ""),
         workspace=given.get("workspace") and project_of(given["workspace"]),
         path=os.fsencode(os.path.join(os.path.realpath(parent), name)) if given.get("path") else b"",

@@ -1,6 +1,5 @@
 """`log`, `log show` and `log verify`."""
 
-import os
 import sys
 from collections.abc import Iterable
 from itertools import islice
@@ -43,6 +42,7 @@ def listing(  # noqa: PLR0913 - one for each filter
     from authz.text import encodable
     from authz.v1.admin_pb2 import RecordFilter
     from cedargate.admin import Admin
+    from cedargate.asking import project_of
 
     wanted = RecordFilter(
         verdicts=verdict,
@@ -50,7 +50,7 @@ def listing(  # noqa: PLR0913 - one for each filter
         until_us=until,
         host=encodable(host),
         session=encodable(session),
-        workspace=workspace and encodable(os.path.realpath(workspace)),
+        workspace=workspace and project_of(workspace),
         action=action,
         rule=encodable(rule),
         observed=observed,

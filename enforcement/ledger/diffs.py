@@ -30,7 +30,8 @@ def between(store: Store, name: str, before: State | None, after: State | None) 
 
 
 def joined(store: Store, changes: list[tuple[str, State | None, State | None]]) -> str:
-    parts, length = [], 0
+    parts: list[str] = []
+    length = 0
     for position, change in enumerate(changes):
         if length > MAX_TOTAL:
             return "".join([*parts, f"and {len(changes) - position} more paths, too many to show\n"])

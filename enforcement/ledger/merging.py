@@ -1,7 +1,6 @@
 """Taking one change out of a text that has since been edited elsewhere."""
 
 from difflib import SequenceMatcher
-from os.path import commonprefix
 from typing import NamedTuple
 
 
@@ -15,9 +14,13 @@ class Hunk(NamedTuple):
         return (self.start < other.end and other.start < self.end) or self[:2] == other[:2]
 
 
+def _common(one: list[bytes], other: list[bytes]) -> int:
+    return next((n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
+
+
 def _hunks(base: list[bytes], other: list[bytes]) -> set[Hunk]:
-    head = len(commonprefix([base, other]))
-    tail = len(commonprefix([base[head:][::-1], other[head:][::-1]]))
+    head = _common(base, other)
+    tail = _common(base[head:][::-1], other[head:][::-1])
     old, new = base[head : len(base) - tail], other[head : len(other) - tail]
     return {
         Hunk(head + start, head + end, tuple(new[first:last]))

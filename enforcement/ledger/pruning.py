@@ -12,6 +12,9 @@ _DAY_US = 86_400_000_000
 _SHARE = 0.85
 """Pruning goes below the limit, so that it need not run again at once."""
 
+_OLDEST = """
+    DELETE FROM records WHERE n IN (SELECT n FROM records ORDER BY n LIMIT (SELECT count(*) / 16 + 1 FROM records))
+"""
 _UNUSED = """
     DELETE FROM copies WHERE hash IN (
         SELECT hash FROM copies EXCEPT SELECT hash FROM files EXCEPT SELECT value FROM json_each(?)
@@ -43,9 +46,7 @@ def prune(store: Store, limits: LedgerLimits, calls: Collection[OpenCall], live:
         while store.size() > target:
             if idle:
                 _drop_root(store, idle.pop(0)[0])
-            elif not connection.execute(
-                "DELETE FROM records WHERE n IN (SELECT n FROM records ORDER BY n LIMIT (SELECT count(*) / 16 + 1 FROM records))"
-            ).rowcount:
+            elif not connection.execute(_OLDEST).rowcount:
                 break
             connection.execute(_UNUSED, [held])
     store.flush()
@@ -58,7 +59,10 @@ def _drop_root(store: Store, root: str) -> None:
 
 def recorded_paths(store: Store, project: str) -> list[str]:
     """Those with a copy in some record of the project."""
-    query = "SELECT DISTINCT path FROM touched JOIN records ON record = n WHERE workspace = ? AND NOT forgotten AND (before > '' OR after > '')"
+    query = """
+        SELECT DISTINCT path FROM touched JOIN records ON record = n
+        WHERE workspace = ? AND NOT forgotten AND (before > '' OR after > '')
+    """
     return [os.fsdecode(path) for (path,) in store.rows(query, [project])]
 
 

@@ -110,7 +110,7 @@ def write(store: Store, call: OpenCall, outcome: str, violations: list[Record]) 
         "undo": f"cedargate ledger rollback {call.id}",
     }
     body = json.dumps(record)
-    agent = "\n".join(["", actor.host, actor.session, actor.subagent, actor.subagent_kind, actor.user, ""])
+    agent = "".join(f"\n{name}\n" for name in vars(actor).values() if name)
     columns = call.id, time_us, record["kind"], call.project, agent, actor.session, call.turn, call.task, call.decision
     with store.transaction() as connection:
         values = *columns, len(violations), digest(body.encode()), body

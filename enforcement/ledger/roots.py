@@ -79,7 +79,8 @@ class Roots:
     def submit(self, path: str, job: Callable[[Root], T]) -> "Future[T]":
         """Jobs for one root run in order. A root that was let go starts again from what is stored."""
         with self._lock:
-            root = self.live[path] = self.live.pop(path, None) or Root(self._store, path, self._home)
+            root = self.live.pop(path) if path in self.live else Root(self._store, path, self._home)
+            self.live[path] = root
             root.jobs += 1
             for idle in [old for old in list(self.live.values())[:-MAX_IDLE] if not old.jobs]:
                 self.live.pop(idle.path).release()

@@ -124,4 +124,4 @@ class LedgerService:
             Journal(self._store, call.id, plan.steps).apply()
         finally:
             record = self._writer.finish(call, "ran")
-        return record and str(record["id"])
+        return call.id if record else None

@@ -92,8 +92,10 @@ class Store:
         raise StoreError(f"the ledger is damaged: the copy {name[:12]} is {'corrupt' if found else 'missing'}")
 
     def size(self) -> int:
-        pages = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
-        return int(self.rows(pages)[0][0])
+        pages, free, length = (
+            self.rows(f"PRAGMA {name}")[0][0] for name in ("page_count", "freelist_count", "page_size")
+        )
+        return int((pages - free) * length)
 
     def flush(self) -> None:
         """Give free pages back, and make what is committed outlast a power cut."""

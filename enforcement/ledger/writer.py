@@ -97,10 +97,12 @@ class Writer:
     def after(self, key: str, outcome: str) -> Record | None:
         """Write the record, if the call changed anything. None too when that takes long: it goes on unseen."""
         call = self._find(key)
-        if call and not call.open_ended:
+        if call is None:
+            return None
+        if not call.open_ended:
             return self.finish(call, outcome)
         with suppress(TimeoutError):
-            return call and self._later(call, partial(self._close, outcome=outcome)).result(WAIT_S)
+            return self._later(call, partial(self._close, outcome=outcome)).result(WAIT_S)
         return None
 
     def prompted(self, actor: Actor, turn: str, prompt: str) -> None:

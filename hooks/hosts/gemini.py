@@ -109,6 +109,7 @@ class Gemini(Adapter):
     def parse(self, invocation: Invocation) -> ToolCall:
         given = invocation.parsed(_Payload)
         call = given.call(invocation.phase)
+        call.prompt = call.prompt.rpartition("</hook_context>")[2]
         if given.mcp_context:
             call.server, call.mcp_tool = given.mcp_context.server_name, given.mcp_context.tool_name
         return call

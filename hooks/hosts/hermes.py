@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shlex
 from collections.abc import Iterator, Mapping
 from glob import escape, glob
@@ -20,19 +19,12 @@ from hooks.registration import Hook, Target
 
 _PLUGIN = "cedargate"
 _MANIFEST = f"name: {_PLUGIN}\ndescription: Checks each tool call against Cedargate's policy\n"
-_DIRECTIVE = re.compile(r"^\*\*\*[^\S\n]*(Add|Update|Delete|Move)[^\S\n]+File:(.*)", re.MULTILINE)
 
 
 def _patch(call: ToolCall) -> list[Operation]:
     if call.text("mode", "replace") != "patch":
         return [Operation(write=call.text("path"))]
-
-    def regular(found: re.Match[str]) -> str:
-        """Hermes takes any spacing in a directive."""
-        paths = found[2].split("->", 1) if found[1] == "Move" else [found[2]]
-        return f"*** {found[1]} File: {' -> '.join(path.strip() for path in paths)}"
-
-    return [Operation(patch=_DIRECTIVE.sub(regular, call.text("patch")))]
+    return [Operation(patch=call.text("patch"))]
 
 
 def _search(call: ToolCall) -> list[Operation]:

@@ -166,6 +166,12 @@ unless { context.approved };
 forbid (principal, action == Action::"exec", resource in Effect::"push")
 unless { context.approved };
 
+@id("force-push")
+@reason("This can overwrite or delete remote history.")
+@risk("high")
+forbid (principal, action == Action::"exec", resource in Effect::"force-push")
+unless { context.approved };
+
 @id("merge-or-publish")
 @reason("This merges or publishes, and cannot be taken back.")
 @risk("high")

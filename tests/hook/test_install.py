@@ -115,3 +115,21 @@ def test_init_says_when_the_hook_would_not_fire(machine):
 def test_home_is_no_project_and_an_unknown_host_is_a_usage_error(machine):
     assert "--user" in machine.cli("init", "--host", "claude", cwd=machine.home, expect=1).stderr
     machine.cli("init", "--host", "clod", expect=2)
+
+
+def test_init_in_a_subdirectory_keeps_to_the_project(guarded):
+    assert guarded.json("init", "--host", "claude", cwd=guarded.workspace / "src")[0]["workspace"] == str(
+        guarded.workspace
+    )
+
+
+def test_a_project_whose_policy_was_removed_is_still_withdrawn(guarded):
+    guarded.sh("rm -r .cedargate")
+    guarded.cli("uninstall")
+    assert guarded.json("status")[0]["projects"] == []
+
+
+def test_a_directory_name_that_is_not_text_is_refused_before_any_change(machine):
+    (odd := machine.home / os.fsdecode(b"\xff")).mkdir()
+    assert "not valid UTF-8" in machine.cli("init", "--host", "claude", cwd=odd, expect=1).stderr
+    assert list(odd.iterdir()) == []

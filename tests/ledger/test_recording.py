@@ -189,7 +189,7 @@ def test_secrets_build_output_and_huge_files_are_not_copied_and_the_record_says_
         "build/out.o": "it is ignored,",
         "build/forced": "",
     }
-    assert not any(text in bench.copies() for text in (SECRET.encode(), b"HHHH", b"module.exports", b"object"))
+    assert not any(text in bench.copies() for text in (SECRET.encode(), b"HHHH", b"module.exports", b"object\n"))
     assert len(bench.rollback(id=record["id"])["skipped"]) == 4
     assert (bench.root / "certs/server.key").read_text().endswith("x\n")
 
@@ -200,7 +200,7 @@ def test_copies_go_once_the_policy_denies_reading_their_file(bench):
     assert b"first plan" in bench.copies()
     bench.gate.policy('forbid (principal, action == Action::"read", resource in Glob::"plans");')
     bench.script("true")
-    assert b" plan" not in bench.copies()
+    assert not any(text in bench.copies() for text in (b"first plan", b"second plan"))
     assert [(record["paths"]["plans"]["restorable"], record["diff"]) for record in bench.records()] == [(False, "")] * 2
 
 

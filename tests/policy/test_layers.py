@@ -134,3 +134,13 @@ def test_a_hook_for_known_projects_leaves_others_alone(gate):
     assert gate.records() == []
     shutil.copytree(gate.layer(), gate.home / "elsewhere/.cedargate")
     assert gate.verdict(read=".env", session=other) == "deny"
+
+
+def test_observing_in_a_higher_layer_leaves_a_project_enforced(gate):
+    gate.policy(FROZEN, layer="user")
+    gate.config('mode = "observe"\n' + REWRITE, "user")
+    assert [gate.verdict(write="src/app.py"), gate.verdict(exec="pip install x"), gate.verdict(read=".env")] == [
+        "allow",
+        "allow",
+        "deny",
+    ]

@@ -221,3 +221,19 @@ def test_a_profile_only_tightens_and_must_exist(gate):
     assert [gate.verdict(read=path, session=ci) for path in ("README.md", ".env")] == ["allow", "deny"]
     assert (gate.verdict(write="README.md", session=ci), gate.verdict(write="README.md")) == ("deny", "allow")
     assert "no profile `cj`" in gate.check(read="README.md", session={"profile": "cj"}).message
+
+
+def test_a_cover_lifts_neither_a_rejection_nor_a_force_push_nor_a_rule_of_the_same_name(gate):
+    gate.policy('@id("push") forbid (principal, action, resource in Glob::"src/**") unless { context.approved };')
+    gate.service.answer(attempt(gate, exec="git push origin main").approval, 0, approve=False)
+    approved(gate, HOUR, exec="git push origin topic")
+    commands = ["git push origin other", "git push origin main", "git push -f origin topic", "touch src/a"]
+    assert [verdict(gate, exec=command) for command in commands] == ["allow", "deny", "ask", "ask"]
+
+
+def test_neither_an_answered_diff_nor_the_webhooks_address_stays_on_disk(gate):
+    gate.config('[approvals]\nwebhook = "http://127.0.0.1:9/a-secret-path"', "user")
+    gate.check(read="README.md")
+    gate.config("", "user")
+    gate.service.answer(attempt(gate, call={"detail": "a-secret-line\n" * 3000}).approval, 0, approve=False)
+    assert not any(b"a-secret-" in path.read_bytes() for path in gate.state.glob("cedargate.db*"))

@@ -102,12 +102,19 @@ def test_a_guarded_function_runs_only_as_allowed(guarded, client, asynchronous):
     wrapped = guard(client, read="paths", exec="command")(async_tool if asynchronous else tool)
     call = (lambda *given, **named: asyncio.run(wrapped(*given, **named))) if asynchronous else wrapped
     call("README.md", command="pip install x")
-    for paths, command in ((["README.md", ".env"], "ls"), (None, ["cat", ".env"]), (7, "ls"), (None, "git push")):
+    for paths, command in ((["README.md", ".env"], "ls"), (None, ["ls", "cat .env"]), (7, "ls"), (None, "git push")):
         with pytest.raises(RefusedError) as refused:
             call(paths, command)
     guarded.cli("approve", refused.value.decision.approval, "--yes")
     call(None, "git push")
     assert ran == ["uv pip install x", "git push"]
+
+
+def test_a_guard_reads_an_argument_list_as_one_command(client):
+    run = guard(client, argv="words")(lambda *words: "ran")
+    assert run("git", "commit", "-m", "cat .env") == "ran"
+    with pytest.raises(RefusedError):
+        run("cat", ".env")
 
 
 def test_a_guard_that_names_no_parameter_is_an_error(client):

@@ -90,6 +90,25 @@ def test_secrets_reach_neither_the_log_nor_the_message(gate, command, secret):
     assert ".example.org" in json.dumps(gate.records())
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo '-- the marrow' > a.sql",
+        "sudo sh -c 'printf marrow | tee a.sql'",
+        "cat > a.sql <<< marrow",
+        f"uv run python -c 'marrow = {'1' * 80}' a.sql",
+        "gh secret set a.sql --body marrow",
+        "env gh secret set a.sql -b marrow",
+        "cat a.sql; echo 'marrow > b",
+    ],
+)
+def test_contents_do_not_reach_the_log(gate, command):
+    gate.check(exec=command)
+    logged = json.dumps(gate.records())
+    assert "a.sql" in logged
+    assert "marrow" not in logged
+
+
 def test_a_dry_run_leaves_no_record(gate):
     assert gate.verdict(read=".env") == "deny"
     assert gate.records() == []
@@ -164,6 +183,7 @@ def test_verify_finds_a_chain_that_was_hashed_anew(filled):
 
 def test_verify_reports_a_lost_checkpoint_file(filled):
     (filled.state / "checkpoint.json").unlink()
+    sql(filled, "DELETE FROM records WHERE seq > 4; DELETE FROM checkpoints")
     filled.restart()
     assert "checkpoint was lost" in problems(filled)
 

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from authz.errors import InputError
 from authz.places import INSTALLED_AT
 from authz.service import judge
 from tests.scratch import put
@@ -109,7 +110,10 @@ def test_a_tree_costs_one_query_for_each_kind_of_entry(gate):
 
 def test_running_out_of_time_does_not_allow(gate, monkeypatch):
     monkeypatch.setattr(judge, "BUDGET_S", -1)
-    assert "more files than can be checked" in gate.check(delete="node_modules").message
+    decision = gate.check(delete="node_modules", session={"prompts": False})
+    assert "more files than can be checked" in decision.message
+    with pytest.raises(InputError, match="only be approved once"):
+        gate.service.answer(decision.approval, 3600, approve=True)
 
 
 def test_a_domain_rule_covers_subdomains_and_nothing_else(gate):
@@ -121,3 +125,15 @@ def test_a_domain_rule_covers_subdomains_and_nothing_else(gate):
         "https://example.com@x.org",
     ]
     assert [gate.verdict(network=url) for url in urls] == ["deny", "deny", "allow", "allow"]
+
+
+def test_a_slow_walk_does_not_hide_a_plain_deny(gate, monkeypatch):
+    monkeypatch.setattr(judge, "BUDGET_S", -1)
+    assert gate.verdict(exec="cp -r docs /tmp/a; cat .env") == "deny"
+
+
+@pytest.mark.parametrize("start", [".", "elsewhere", "/"])
+def test_home_is_never_the_workspace(gate, start):
+    gate.policy((gate.layer() / "policies/recommended.cedar").read_text(), layer="user")
+    gate.sh("git init -q", cwd=gate.home)
+    assert gate.verdict(write="~/.bashrc", session={"workspace": str(gate.home / start)}) == "ask"

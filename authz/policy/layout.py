@@ -1,0 +1,6 @@
+"""What a layer's directory holds."""
+
+CONFIG = "config.toml"
+CONTRACT = "file-contract.yaml"
+POLICIES = "policies"
+PROFILES = "profiles"
