@@ -6,7 +6,20 @@ Every function may be called from any thread. docs/commands.md says what is and 
 from authz.analysis.calls import code, mentions, patch, search, shell, url
 from authz.analysis.catalog import Catalog
 from authz.analysis.entry import ProgramEntry
+from authz.analysis.outline import outline
 from authz.analysis.rewriting import rewrite
 from authz.analysis.scene import Scene
 
-__all__ = ["Catalog", "ProgramEntry", "Scene", "code", "mentions", "patch", "rewrite", "search", "shell", "url"]
+__all__ = [
+    "Catalog",
+    "ProgramEntry",
+    "Scene",
+    "code",
+    "mentions",
+    "outline",
+    "patch",
+    "rewrite",
+    "search",
+    "shell",
+    "url",
+]

@@ -14,6 +14,7 @@ MAX_COMMAND_WORDS = 8
 _TAKES_THE_REST = frozenset({Use.COMMAND, Use.REMOTE, Use.SCRIPT, Use.MODULE, Use.JOINED, Use.ARGUMENTS})
 _COMMON_OPTIONS = dict.fromkeys(["--exclude", "--ignore", "--ignore-pattern", "--message", "--title"], Use.TEXT)
 """What these name is not opened, whatever the program."""
+_HELP = frozenset({"--help", "-help", "-h"})
 _NEGATIVE_NUMBER = re.compile(r"-\d+")
 
 _Table = Mapping[str, tuple[str, Use]]
@@ -32,7 +33,8 @@ class Arguments:
     subcommand: list[str] = field(default_factory=list)
     operands: list[str] = field(default_factory=list)
     uses: Sequence[Use] = ()
-    rules: list[Rule] = field(default_factory=list)
+    behaviours: list[ProgramEntry | Rule] = field(default_factory=list)
+    """The program's entry, and those of its rules that hold."""
 
     after_dashes: list[str] | None = None
     """The operands that follow `--`."""
@@ -41,6 +43,20 @@ class Arguments:
     """A command, script or module with its own arguments, which are not this program's to read."""
 
     rest_use: Use | None = None
+
+    @property
+    def keeps_input(self) -> bool:
+        return any(behaviour.keeps_input for behaviour in self.behaviours)
+
+    @property
+    def output(self) -> str:
+        return next((one.output for one in reversed(self.behaviours) if one.output != "unknown"), "unknown")
+
+    def ask_for_help(self, words: Sequence[str]) -> bool:
+        """Whether the program will only explain itself. After another option, `--help` may be that one's value."""
+        if len(self.flags) != 1 or self.after_dashes is not None or self.rest:
+            return False
+        return list(words) == ["--version"] or words[-1] in self.flags & _HELP
 
     def values(self, *names: str) -> list[str]:
         return [option.value for option in self.options if option.name in names and option.value is not None]
@@ -91,6 +107,8 @@ class Program:
     def __init__(self, name: str, entry: ProgramEntry) -> None:
         self.name = name
         self.entry = entry
+        self.has_effects = any(rule.effects for rule in entry.rules)
+        """Whether some ways of running it have effects that others lack."""
         self._table = {**_table(_COMMON_OPTIONS), **_table(entry.options)}
         self._rules = [(rule, _command_pattern(rule.command), _table(rule.options)) for rule in entry.rules]
 
@@ -132,7 +150,7 @@ class Program:
     def _assign(self, scan: _Scan, matches: list[_Match], exported: Collection[str]) -> Arguments:
         """Keep the rules whose conditions hold, take the operands' uses from them, and split off the subcommand."""
         arguments, positions, _ = scan
-        arguments.uses = self.entry.operands
+        arguments.uses, arguments.behaviours = self.entry.operands, [self.entry]
         named = positions[: self.entry.subcommands]
         for rule, _, matched in matches:
             if (
@@ -140,7 +158,7 @@ class Program:
                 and not arguments.has_any(rule.unless)
                 and (not rule.env or not rule.env.isdisjoint(exported))
             ):
-                arguments.rules.append(rule)
+                arguments.behaviours.append(rule)
                 if rule.operands:
                     arguments.uses, named = rule.operands, matched or named
         if named:
@@ -173,7 +191,7 @@ class Program:
                     needs_value = attached is None and use not in {None, Use.FLAG}
                     value = next(remaining, (0, None))[1] if needs_value else attached
                     arguments.flags.add(name)
-                    if use is Use.MODULE and value is not None:
+                    if use in _TAKES_THE_REST and value is not None:
                         arguments.rest, arguments.rest_use = [value, *(word for _, word in remaining)], use
                     else:
                         arguments.options.append(Option(name, use or Use.MENTION, value))

@@ -43,6 +43,8 @@ class Call:
         self.operands: list[str] = []
         self.effects: set[Effect] = set()
         self.script: str | None = None
+        self.note = ""
+        """What a human who is asked about it should know."""
 
         self.output: str | None = None
         """What it prints, where that is known."""

@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable
 from authz.access import UNKNOWN, Access, Action
 from authz.analysis import running
 from authz.analysis.bash.interpreter import Interpreter
-from authz.analysis.bash.parser import MAX_PART_CHARS
 from authz.analysis.bash.state import State
 from authz.analysis.call import URL, Call
 from authz.analysis.entry import Language
 from authz.analysis.findings import Findings
 from authz.analysis.handlers.searching import search_tree
 from authz.analysis.limits import MAX_NESTING, AnalysisError, check_size
+from authz.analysis.outline import MAX_PART_CHARS, excerpt, outline
 from authz.analysis.patches import apply_patch
-from authz.analysis.scene import Scene
+from authz.analysis.scene import Scene, user_name
 
 _URLS = re.compile(rf"(?:{URL.pattern}|\bfile:/)[^\s<>\"'`]+", re.IGNORECASE)
 _LANGUAGE_NAMES: dict[str, Language] = {
@@ -56,7 +56,7 @@ def patch(text: str, scene: Scene) -> list[Access]:
         if not call.findings.accesses:
             raise AnalysisError("the patch names no file")
 
-    return _analyse(text, scene, run)
+    return _analyse(text, scene, run, subject="a patch")
 
 
 def url(text: str, scene: Scene) -> list[Access]:
@@ -94,9 +94,10 @@ def search(path: str, globs: Iterable[str], scene: Scene, *, everything: bool = 
     return _analyse(path, scene, run)
 
 
-def _analyse(text: str, scene: Scene, run: Callable[[Call], object], part: str = "") -> list[Access]:
+def _analyse(text: str, scene: Scene, run: Callable[[Call], object], part: str = "", subject: str = "") -> list[Access]:
+    """`subject` is what to call text that cannot be analysed, where none of it may be quoted."""
     findings = Findings(scene)
-    variables = {"PWD": (scene.cwd,)} | {name: (value,) for name, value in scene.env.items()}
+    variables = {name: (value,) for name, value in {"PWD": scene.cwd, "USER": user_name(), **scene.env}.items()}
     state = State(scene.cwd, variables, frozenset(scene.env))
     note = ""
     try:
@@ -112,5 +113,5 @@ def _analyse(text: str, scene: Scene, run: Callable[[Call], object], part: str =
     except Exception as error:  # noqa: BLE001 - a fault of ours must not let the call through
         note = f"the analysis failed with {type(error).__name__}"
     if note:
-        findings.give_up(part or text[:MAX_PART_CHARS].partition("\n")[0], note)
+        findings.give_up(part or subject or excerpt(outline(text[: 4 * MAX_PART_CHARS])), note)
     return list(dict.fromkeys(findings.accesses))

@@ -8,11 +8,10 @@ from functools import cache
 from typing import Any
 
 from authz.analysis.arguments import Program
-from authz.analysis.entry import ProgramEntry
+from authz.analysis.entry import ProgramEntry, Use
 
 _DIRECTORY = os.path.join(os.path.dirname(__file__), "programs")
 _VARIANT = re.compile(r"(?<=[a-z])(?:[\d.]{1,8}|\.exe|@[^/]{1,40})$|(?<=^mkfs)\..*")
-_UNKNOWN_PROGRAM = Program("", ProgramEntry())
 
 
 class Catalog:
@@ -42,14 +41,23 @@ class Catalog:
         return Catalog(self._tables, added)
 
     def names(self) -> list[str]:
-        return sorted({*self._tables, *self._added})
+        return sorted({*self._tables, *self._added} - {""})
+
+    def taking_content(self) -> set[str]:
+        """The shipped programs that may be given a file's contents or a secret as an argument."""
+
+        def takes(table: dict[str, Any]) -> bool:
+            return Use.CONTENT in (*table.get("operands", ()), *table.get("options", {}).values())
+
+        return {name for name, (_, table) in self._tables.items() if any(map(takes, [table, *table.get("rules", ())]))}
 
     def program(self, name: str) -> Program:
-        """The shipped entry for a name. `python3.12` and `prisma@5` have those of `python` and `prisma`."""
+        """The shipped entry for a name. `python3.12` and `prisma@5` have those of `python` and `prisma`.
+
+        A program that is not known has the entry whose name is empty.
+        """
         found = self._tables.get(name) or self._tables.get(_VARIANT.sub("", name.lower()))
-        if found is None:
-            return _UNKNOWN_PROGRAM
-        name, table = found
+        name, table = found or self._tables[""]
         if name not in self._built:  # two threads may both build it, to the same end
             self._built[name] = Program(name, ProgramEntry.model_validate(table))
         return self._built[name]

@@ -79,6 +79,14 @@ class Disk:
             return file.read(found.st_size).replace(UNKNOWN, "")
         return None
 
+    def holds(self, path: str, sought: bytes) -> bool:
+        found = self._stat(path)
+        if found and stat.S_ISREG(found.st_mode):
+            self._budget.characters.spend(found.st_size // 256)
+            with suppress(OSError, ValueError), open(self.through_links(path), "rb") as file:
+                return sought in file.read(found.st_size)
+        return False
+
     def link_target(self, path: str) -> str | None:
         with suppress(OSError, ValueError):
             return self._links.get(path) or os.readlink(path)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from authz.access import UNKNOWN, Access, Action, Effect
 from authz.analysis import handlers, running
 from authz.analysis.arguments import Arguments, Program
+from authz.analysis.bash.expansion import NUMBER
 from authz.analysis.call import Call
 from authz.analysis.entry import Use
 from authz.analysis.values import DOWNLOADED, SELECTED, derived
@@ -27,7 +28,7 @@ def dispatch(call: Call) -> None:
             call.flags |= added.flags
             call.subcommand = (not shipped.name and added.subcommand) or call.subcommand
     finally:  # what is known of a command still counts when a limit cuts its analysis short
-        findings.accesses.insert(place, Access(Action.EXEC, call.command(), call.part))
+        findings.accesses.insert(place, Access(Action.EXEC, call.command(), call.part, call.note))
 
 
 def _script(call: Call) -> None:
@@ -45,25 +46,26 @@ def _apply(call: Call, program: Program, *, shipped: bool) -> None:
         return
     if shipped and (respell := handlers.RESPELL.get(program.name)):
         words = respell(words)
-    arguments = program.read(words, call.state.exported)
+    arguments = program.read(words, _changed_variables(call))
     _describe(call, program, arguments)
     dry = arguments.has_any(entry.dry_run) and not arguments.has("--no-dry-run")
-    # After another option, `--help` may be that option's value.
-    explains = arguments.flags == {"--help"} and words[-1] == "--help"
-    for behaviour in (entry, *arguments.rules):
-        call.effects.update(() if dry or explains else behaviour.effects)
-        if behaviour.credential:
-            call.use(behaviour.credential)
+    _behave(call, arguments, acts=not dry and not arguments.ask_for_help(words))
     for directory in (option.value for option in arguments.options if option.use is Use.DIRECTORY):
         call.enter(directory or ".")
     _use_arguments(call, arguments, dry=dry)
     running.run_arguments(call, arguments, entry)
     if shipped and not program.name:
-        running.run_after_dashes(call, arguments)
+        running.run_wrapped(call, arguments)
     if call.output is None and call.state.output is not None:
-        call.output = _output(call, entry.output)
+        call.output = _output(call, arguments.output)
     if shipped and not dry and (handler := handlers.AFTER_ENTRY.get(program.name)):
         handler(call, arguments)
+
+
+def _changed_variables(call: Call) -> set[str]:
+    """Those that a program would not get as the shell inherited them."""
+    inherited = call.findings.scene.env
+    return {name for name in call.state.exported if call.state.get(name) != inherited.get(name)}
 
 
 def _describe(call: Call, program: Program, arguments: Arguments) -> None:
@@ -72,8 +74,18 @@ def _describe(call: Call, program: Program, arguments: Arguments) -> None:
     call.operands = arguments.operands + arguments.rest
     if not program.name:
         call.subcommand = "".join(word for word in arguments.operands[:1] if word.replace("-", "").isalpha())
-    elif UNKNOWN in "".join(arguments.subcommand[:1]) and any(rule.effects for rule in program.entry.rules):
+    elif UNKNOWN in "".join(arguments.subcommand[:1]) and program.has_effects:
         call.effects.add(Effect.UNDETERMINED)
+
+
+def _behave(call: Call, arguments: Arguments, *, acts: bool) -> None:
+    for behaviour in arguments.behaviours:
+        if acts:
+            call.effects.update(behaviour.effects)
+            for name in behaviour.writes:
+                call.write(call.at_home(name))
+        if behaviour.credential:
+            call.use(behaviour.credential)
 
 
 def _use_arguments(call: Call, arguments: Arguments, *, dry: bool) -> None:
@@ -92,7 +104,7 @@ def _output(call: Call, kind: str) -> str | None:
         return "".join(f"{mark if not one or one.named else f'{one.root}/{UNKNOWN}'}\n" for mark, one in selections)
     if kind == "lines":
         return derived([call.stdin, *map(call.content, call.operands)])
-    return {"nothing": "", "download": DOWNLOADED}.get(kind)
+    return {"nothing": "", "download": DOWNLOADED, "name": NUMBER + "\n", "settings": ":\n"}.get(kind)
 
 
 def _upload(call: Call, value: str) -> None:

@@ -16,6 +16,7 @@ class Use(StrEnum):
 
     FLAG = "flag"
     TEXT = "text"
+    CONTENT = "content"
     MENTION = "mention"
     READ = "read"
     READ_TREE = "read-tree"
@@ -53,6 +54,13 @@ class _Behaviour(BaseModel):
 
     effects: frozenset[Effect] = frozenset()
     credential: str = ""
+    output: Literal["unknown", "nothing", "download", "lines", "name", "settings"] = "unknown"
+
+    writes: tuple[str, ...] = ()
+    """Files that it changes though no argument names them. `~` is home."""
+
+    keeps_input: bool = False
+    """Whether its standard input ends up in a file or a store of secrets."""
 
     @field_validator("options")
     @classmethod
@@ -74,7 +82,7 @@ class Rule(_Behaviour):
 
     unless: frozenset[str] = frozenset()
     env: frozenset[str] = frozenset()
-    """The command sets one of these variables."""
+    """The command sets one of these variables, or changes its value."""
 
 
 class ProgramEntry(_Behaviour):
@@ -95,5 +103,4 @@ class ProgramEntry(_Behaviour):
     language: Language | None = None
     """What its `code`, its `script` and otherwise its standard input are written in."""
 
-    output: Literal["unknown", "nothing", "download", "lines"] = "unknown"
     rules: tuple[Rule, ...] = ()

@@ -7,7 +7,7 @@ from authz.access import UNKNOWN
 from authz.analysis.bash.escapes import unescape
 from authz.analysis.call import Call
 
-_DIRECTIVE = re.compile(r"\s*\*\*\* ?(Add|Delete|Update|Move) +(?:File|to): *(.+)", re.IGNORECASE)
+_DIRECTIVE = re.compile(r"\s*\*\*\*\s*(Add|Delete|Update|Move)\s+(File|to):(.+)", re.IGNORECASE)
 _HUNK = re.compile(r"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
 _HEADER = re.compile(r"(---|\+\+\+|\*\*\*|Index:|(?:rename|copy) (?:from|to)|diff --git) (.+)")
 _CONTEXT_RANGE = re.compile(r"\d+(?:,\d+)? [-*]{4}")
@@ -25,10 +25,11 @@ def apply_patch(call: Call, text: str, strip: int | None = None) -> None:
 def _directives(call: Call, lines: list[str]) -> None:
     updated = ""
     for found in filter(None, map(_DIRECTIVE.match, lines)):
-        verb, path = found[1].lower(), found[2].strip()
+        verb, path = found[1].lower(), found[3].strip()
         if verb == "move":
-            source, arrow, target = path.partition(" -> ")
-            _move(call, *((source.strip(), target.strip()) if arrow else (updated, path)))
+            source, arrow, target = path.partition("->")
+            names_both = arrow and found[2].lower() == "file"
+            _move(call, *((source.strip(), target.strip()) if names_both else (updated, path)))
         elif verb == "delete":
             call.delete(path)
         elif verb == "add":

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from authz.analysis.bash.parser import Parser
+from authz.analysis.bash.syntax import Simple
 from authz.analysis.limits import AnalysisError, Budget, check_size
 
 
@@ -21,7 +22,7 @@ def rewrite(command: str, rules: Sequence[tuple[Sequence[str], str]]) -> tuple[s
         return command, []
     edits: list[tuple[int, int, str]] = []
     used = set()
-    for simple in parser.simple_commands:
+    for simple in (stage.node for stage in parser.stages if isinstance(stage.node, Simple)):
         for index, (leading, replacement) in enumerate(rules):
             words = simple.words[: len(leading)]
             if words and [word.literal for word in words] == list(leading):

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from authz.access import UNKNOWN, Command, Effect
 from authz.analysis import inline
-from authz.analysis.arguments import Arguments
-from authz.analysis.call import Call
+from authz.analysis.arguments import MAX_COMMAND_WORDS, Arguments
+from authz.analysis.call import URL, Call
 from authz.analysis.entry import Language, ProgramEntry, Use
 from authz.analysis.values import DOWNLOADED, plain, unread_path
 
@@ -25,6 +25,10 @@ def run_arguments(call: Call, arguments: Arguments, entry: ProgramEntry) -> None
     for use, text in given:
         if use is Use.SHELL:
             run_code(call, "shell", text)
+    if language == "shell" and _only_checks_syntax(call.words[1:]):
+        for word in arguments.rest[:1]:
+            call.read(word)
+        return
     if language:
         code = [text for use, text in given if use is Use.CODE]
         if code:
@@ -35,11 +39,24 @@ def run_arguments(call: Call, arguments: Arguments, entry: ProgramEntry) -> None
         _run_rest(call, arguments.rest_use, arguments.rest, language)
 
 
-def run_after_dashes(call: Call, arguments: Arguments) -> None:
-    """A program that is not known is taken for a wrapper when `--` and a known one follow it."""
-    words = arguments.after_dashes
-    if words and call.findings.scene.catalog.program(words[0]).name:
+def _only_checks_syntax(words: Sequence[str]) -> bool:
+    """Another option, such as `+n` or `-i`, may make the shell run the text after all."""
+    return list(words[:1]) == ["-n"] and not any(word.startswith(("-", "+")) for word in words[1:])
+
+
+def run_wrapped(call: Call, arguments: Arguments) -> None:
+    """A program that is not known is taken for a wrapper when a known one follows it.
+
+    Without `--` before that one it is less sure, and only the effects count, as those of `retry git push`.
+    """
+    catalog, words = call.findings.scene.catalog, arguments.after_dashes
+    if words and catalog.program(words[0]).name:
         run_command(call, words)
+        return
+    for at, word in enumerate(call.words[1:-1][:MAX_COMMAND_WORDS], 1):
+        if word in arguments.operands[:MAX_COMMAND_WORDS] and catalog.program(word).has_effects:
+            _run_for_effects(call, call.words[at:], as_text=False, dropped=frozenset({Effect.UNDETERMINED}))
+            return
 
 
 def run_code(call: Call, language: Language, text: str, arguments: Sequence[str] = ()) -> None:
@@ -66,16 +83,20 @@ def run_command(call: Call, words: Sequence[str]) -> None:
 
 def run_elsewhere(call: Call, words: Sequence[str], *, as_text: bool = False) -> None:
     """Run a command in a container or on another machine. Its files are not ours, but its effects are real."""
+    _run_for_effects(call, words, as_text=as_text, dropped=_HERE_ONLY)
+
+
+def _run_for_effects(call: Call, words: Sequence[str], *, as_text: bool, dropped: frozenset[Effect]) -> None:
     accesses = call.findings.accesses
     first, state = len(accesses), call.state
-    call.state = state.moved(UNKNOWN).assign("HOME", UNKNOWN)
+    call.state = state.moved(UNKNOWN).assign("HOME", UNKNOWN)._replace(exported=state.exported - {"HOME"})
     if as_text:
         run_code(call, "shell", " ".join(words))
     else:
         run_command(call, words)
     call.state = state
     accesses[first:] = [
-        replace(access, resource=replace(command, script=None, effects=command.effects - _HERE_ONLY))
+        replace(access, resource=replace(command, script=None, effects=command.effects - dropped))
         for access in accesses[first:]
         if isinstance(command := access.resource, Command)
     ]
@@ -96,6 +117,17 @@ def written_script(call: Call, word: str) -> str | None:
     return None if not text or text.startswith(UNKNOWN) else text
 
 
+def name_script(call: Call, word: str, language: Language | None) -> None:
+    """Note the file that runs. A shell script of which nothing is known is like a program of which nothing is."""
+    call.script = None if word == "-" else call.path(word)
+    call.read(word)
+    if URL.match(word):
+        call.fetch(word)
+        call.effects.add(Effect.RUN_DOWNLOAD)
+    elif language == "shell" and plain(word) == UNKNOWN and not call.selection(word):
+        call.effects.add(Effect.UNDETERMINED)
+
+
 def run_written_file(call: Call, words: Sequence[str], language: Language | None) -> None:
     text = written_script(call, words[0])
     if text is None:
@@ -113,11 +145,12 @@ def _run_rest(call: Call, use: Use | None, words: list[str], language: Language 
     elif use is Use.REMOTE:
         run_elsewhere(call, words, as_text=call.program == "ssh")
     elif use is Use.SCRIPT:
-        call.script = None if words[0] == "-" else call.path(words[0])
-        call.read(words[0])
+        name_script(call, words[0], language)
         run_written_file(call, words, language)
         name = words[0].rpartition("/")[2]
-        if language != "shell" and name != call.program and call.findings.scene.catalog.program(name).entry.rules:
+        program = call.findings.scene.catalog.program(name)
+        installed = program.name and words[0].endswith(f"bin/{name}")
+        if language != "shell" and name != call.program and (program.has_effects or installed):
             run_command(call, [name, *words[1:]])  # `php artisan`, `python manage.py`
             return
         for word in words[1:]:

@@ -1,5 +1,7 @@
 """The facts that each entry point reports."""
 
+import os
+import pwd
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -79,6 +81,11 @@ def test_a_subcommand_is_found_behind_options(scene):
     assert resources(shell("gh -R a/b pr merge 1", scene), Command)[0].subcommand == "pr merge"
 
 
+def test_the_users_name_is_known(scene):
+    name = pwd.getpwuid(os.geteuid()).pw_name
+    assert files(shell("cat /a/$USER /b/$(whoami)", scene), scene) == {f"read /a/{name}", f"read /b/{name}"}
+
+
 def test_an_owner_forbids_force_pushes_however_spelled(gate):
     gate.policy('@id("no-force")\n@reason("No.")\nforbid (principal, action, resource in Effect::"force-push");\n')
     forced = ["push -f", "push origin +main", "-C src push --force-with-lease=a", "push -uf o m", "push o :m"]
@@ -144,6 +151,8 @@ def test_only_a_selective_search_reads_what_a_tree_holds(scene):
             {"read a", "write a", "delete a", "write b"},
         ),
         ("*** Begin Patch\n*** Move File: a -> b\n*** End Patch", {"read a", "delete a", "write b"}),
+        ("***\tMove \u00a0File:a->b\n***Add\tFile:\tc ", {"read a", "delete a", "write b", "write c"}),
+        ("*** Update File: a\n*** Move to: b -> c", {"read a", "write a", "delete a", "write b -> c"}),
     ],
 )
 def test_patch(scene, text, expected):

@@ -9,13 +9,13 @@ from collections.abc import Callable, Sequence
 from authz.access import UNKNOWN
 from authz.analysis.bash import syntax
 from authz.analysis.bash.expansion import Expander
-from authz.analysis.bash.parser import Parser
 from authz.analysis.bash.redirects import Streams, redirect
 from authz.analysis.bash.state import LOCALS, UNKNOWN_VALUE, State, distinct, merged
 from authz.analysis.bash.syntax import Node
 from authz.analysis.call import Call
 from authz.analysis.dispatch import dispatch
 from authz.analysis.findings import Findings
+from authz.analysis.outline import parse
 from authz.analysis.values import agreed, derived
 
 MAX_WIDENINGS = 3
@@ -30,7 +30,7 @@ class Interpreter:
 
     def run_text(self, text: str, state: State, stdin: str | None) -> list[State]:
         self._budget.characters.spend(len(text))
-        return self._run(Parser(text, self._budget).program(), [state], stdin)
+        return self._run(parse(text, self._budget), [state], stdin)
 
     def run_program(self, words: Sequence[str], state: State, stdin: str | None, part: str) -> list[State]:
         self._budget.steps.spend()

@@ -2,15 +2,12 @@
 
 import re
 from collections.abc import Callable
+from typing import NamedTuple
 
-from authz.access import UNKNOWN
 from authz.analysis.bash import syntax
 from authz.analysis.bash.scanner import Scanner
 from authz.analysis.bash.syntax import Assignment, Node, Parameter, Part, Redirect, Simple, Text, Word
 from authz.analysis.limits import Budget
-from authz.analysis.values import plain
-
-MAX_PART_CHARS = 200
 
 _BLANKS = re.compile(r"(?:[ \t]+|\\\n)*+(?:#[^\n]*)?")
 _KEYWORD = re.compile(
@@ -25,10 +22,22 @@ _TIME_OPTIONS = re.compile(r"(?:[ \t]+(?:-p|--)(?=\s))*")
 _TEST_OPERATOR = re.compile(r"[()<>|&]")
 
 
+class Stage(NamedTuple):
+    """A command of any kind, and where it stands in the text."""
+
+    node: Node
+    start: int
+    end: int
+    pipeline: int
+    """Where its pipeline starts."""
+
+
 class Parser(Scanner):
     def __init__(self, text: str, budget: Budget) -> None:
         super().__init__(text, budget)
-        self.simple_commands: list[Simple] = []
+        self.stages: list[Stage] = []
+        self.inputs: list[tuple[int, int]] = []
+        """Where each heredoc's body and each here-string starts and ends."""
         self._heredocs: list[tuple[Redirect, str, bool]] = []
         self._parentheses = 0
 
@@ -104,15 +113,22 @@ class Parser(Scanner):
             if options := _TIME_OPTIONS.match(self.text, self.at):
                 self.at = options.end()
             self._blanks()
-        stages = [self._command()]
+        start = self.at
+        stages = [self._stage(start)]
         while not self.text.startswith("||", self.at) and (self.take("|&") or self.take("|")):
             self._lines()
-            stages.append(self._command())
+            stages.append(self._stage(start))
         body = stages[0] if len(stages) == 1 else syntax.Pipeline(stages)
         return syntax.Negation(body) if negated else body
 
+    def _stage(self, pipeline: int) -> Node:
+        start = self.at
+        node = self._command()
+        self.stages.append(Stage(node, start, self.at, pipeline))
+        return node
+
     def _command(self) -> Node:
-        start, keyword = self.at, self._keyword()
+        keyword = self._keyword()
         if keyword in _COMPOUNDS:
             self.at += len(keyword)
             with self.budget.nesting:
@@ -130,11 +146,11 @@ class Parser(Scanner):
         while redirect := self._redirect():
             redirects.append(redirect)
             self._blanks()
-        return syntax.Redirected(body, redirects, self._excerpt(start)) if redirects else body
+        return syntax.Redirected(body, redirects) if redirects else body
 
     def _simple(self) -> Node:
         start = self.at
-        command = Simple([], [], [], "")
+        command = Simple([], [], [])
         declares = False
         while True:
             if redirect := self._redirect():
@@ -154,16 +170,7 @@ class Parser(Scanner):
         if len(command.words) == 1 and _FUNCTION_PARENTHESES.match(self.text, self.at):
             with self.budget.nesting:
                 return self._function_body(command.words[0])
-        command.text = self._excerpt(start)
-        self.simple_commands.append(command)
         return command
-
-    def _excerpt(self, start: int) -> str:
-        """One line of the text from `start`, which leaves out the body of any heredoc nested in it."""
-        text = (
-            plain(self.text[start : min(self.at, start + 4 * MAX_PART_CHARS)]).replace("\\\n", "").replace(UNKNOWN, "…")
-        )
-        return (text.partition("\n")[0] if "<<" in text else text)[:MAX_PART_CHARS].rstrip()
 
     def _assignment(self) -> Assignment | None:
         name = _ASSIGNED.match(self.text, self.at)
@@ -197,6 +204,8 @@ class Parser(Scanner):
             return None
         self.at = found.end()
         word = self._next_word()
+        if found[2] == "<<<":
+            self.inputs.append((word.start, word.end))
         if found[2] not in {"<<", "<<-"}:
             return Redirect(found[1] or "", found[2], word.parts)
         redirect = Redirect(found[1] or "", found[2], ())
@@ -209,6 +218,7 @@ class Parser(Scanner):
     def _heredoc(self, redirect: Redirect, delimiter: str, quoted: bool) -> None:  # noqa: FBT001 - from a tuple
         text = self.text
         lines = []
+        first = last = self.at
         while self.at < len(text):
             start = self.at
             line = self._heredoc_line(joined=not quoted)
@@ -219,6 +229,8 @@ class Parser(Scanner):
                 self.at = text.find(")", start + len(delimiter))
                 break
             lines.append(line + "\n")
+            last = self.at - (text[self.at - 1] == "\n")
+        self.inputs.append((first, last))
         body = "".join(lines)
         redirect.target = (Text(body, quoted=True),) if quoted else self.document(body)
 
@@ -311,7 +323,7 @@ class Parser(Scanner):
         if parentheses := _FUNCTION_PARENTHESES.match(self.text, self.at):
             self.at = parentheses.end()
         self._lines()
-        return syntax.Function(name.literal or self.fail("a name"), self._command())
+        return syntax.Function(name.literal or self.fail("a name"), self._stage(self.at))
 
 
 # ruff: noqa: SLF001 - the table below belongs to the class above

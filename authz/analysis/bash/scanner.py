@@ -27,6 +27,8 @@ class Scanner(ABC):
         self.text = text
         self.at = 0
         self.budget = budget
+        self.nested: list[tuple[int, int, Self]] = []
+        """The readers of text that had to be unescaped first. One for backticks has the stretch between them."""
 
     @abstractmethod
     def program(self) -> Node:
@@ -92,9 +94,11 @@ class Scanner(ABC):
                 return Arithmetic(self.document(inside))
         return None
 
-    def _inner(self, text: str) -> Self:
+    def _inner(self, text: str, start: int = 0, end: int = 0) -> Self:
         self.budget.characters.spend(len(text))
-        return type(self)(text, self.budget)
+        inner = type(self)(text, self.budget)
+        self.nested.append((start, end, inner))
+        return inner
 
     def _pattern_group(self) -> list[Part]:
         """The parenthesised part of an extended glob such as `!(a|b)`."""
@@ -162,7 +166,7 @@ class Scanner(ABC):
             found = _BACKTICKS.match(self.text, self.at) or self.fail("a closing backtick")
             self.at = found.end()
             inside = re.sub(r'\\([$`\\"])' if quoted else r"\\([$`\\])", r"\1", found[1])
-            return Substitution(self._inner(inside).program(), quoted)
+            return Substitution(self._inner(inside, *found.span(1)).program(), quoted)
         while self.take("\\\n"):
             pass
         if arithmetic := self.arithmetic():

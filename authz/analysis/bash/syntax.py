@@ -86,7 +86,7 @@ class Simple:
     assignments: list[Assignment]
     words: list[Word]
     redirects: list[Redirect]
-    text: str
+    text: str = ""
 
 
 @dataclass(slots=True)
@@ -159,7 +159,7 @@ class Function:
 class Redirected:
     body: Node
     redirects: list[Redirect]
-    text: str
+    text: str = ""
 
 
 Node = (

@@ -146,8 +146,7 @@ def _run_here(call: Call, text: str) -> None:
 def source(call: Call) -> None:
     _, words = _split(call)
     if words:
-        call.script = call.path(words[0])
-        call.read(words[0])
+        running.name_script(call, words[0], "shell")
         if text := running.written_script(call, words[0]):
             _run_here(call, text)
 

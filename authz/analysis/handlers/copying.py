@@ -8,8 +8,9 @@ from authz.access import UNKNOWN, Action, File
 from authz.analysis.arguments import Arguments
 from authz.analysis.call import URL, Call
 from authz.analysis.patterns import selector
-from authz.analysis.values import Select
+from authz.analysis.values import Select, plain
 
+_PARTLY_KNOWN = re.compile(UNKNOWN + r"\.\w+$")
 _REMOTE = re.compile(r"(?:[^/:@\s]+@)?([^/:@\s]+):")
 
 
@@ -74,7 +75,10 @@ def cp(call: Call, arguments: Arguments) -> None:
 def mv(call: Call, arguments: Arguments) -> None:
     for source, target in list(_pairs(call, arguments)):
         _copy(call, source, target, tree=True)
-        call.delete(source, tree=True)
+        if _PARTLY_KNOWN.search(plain(source)) and not call.selection(source):
+            call.touch(source)  # as in `mv "$f.tmp" "$f"`: one file, which lives on
+        else:
+            call.delete(source, tree=True)
         _carry_link(call, source, target)
 
 

@@ -23,6 +23,7 @@ _ACTIONS = _RUNS | _PRINTS_TO_FILE | {"-print", "-print0", "-printf", "-ls", "-d
 _SETTINGS = frozenset({"-depth", "-xdev", "-mount", "-follow", "-noleaf", "-daystart", "-true", "-quit"})
 _BARE_TESTS = frozenset({"-empty", "-false", "-readable", "-writable", "-executable", "-nouser", "-nogroup"})
 _ENDING_REGEX = re.compile(r"\.\*\\\.(\w+|\\?\(\w+(?:\\?\|\w+)*\\?\))\$?")
+_PLAIN_REGEX = re.compile(r"(\^?)((?:[\w-]|\\?\.)++)(\$?)")
 _LEADING_OPTION = re.compile(r"-[HLPEsx]|-O\d")
 
 
@@ -60,6 +61,7 @@ class _Expression:
         self._names: list[str] = []
         self._narrowed = False
         self.depths = {"-mindepth": 0, "-maxdepth": 1 << 30}
+        self.prunes = "-prune" in words and "-delete" not in words and "-depth" not in words
         self.actions: list[_Action] = []
         self.test = self._either()
         if not self.actions:
@@ -181,7 +183,6 @@ def _found(call: Call, expression: _Expression, number: int, root: str) -> list[
     """Words that stand for the paths at and below `root` which reach one action."""
     action, path, top = expression.actions[number], call.path(root), root.rstrip("/")
     lowest, deepest = expression.depths.values()
-    prunes = "-prune" in call.words and "-delete" not in call.words and "-depth" not in call.words
 
     def trace(relative: str) -> _Trace:
         result, name = _Trace(), relative.rstrip("/")
@@ -194,7 +195,9 @@ def _found(call: Call, expression: _Expression, number: int, root: str) -> list[
 
     def select(relative: str) -> bool:
         name = relative.rstrip("/")
-        if not lowest <= name.count("/") + 1 <= deepest or (prunes and not is_entered(name.rpartition("/")[0])):
+        if not lowest <= name.count("/") + 1 <= deepest or (
+            expression.prunes and not is_entered(name.rpartition("/")[0])
+        ):
             return False
         return number in trace(relative).reached
 
@@ -215,14 +218,18 @@ def find(call: Call) -> None:
     end = next((at for at, word in enumerate(words[start:], start) if word[:1] in "-(!"), len(words))
     call.operands = words[start:end]
     call.flags = {word for word in words[end:] if word in _ACTIONS}
-    expression = _Expression(call, words[end:])
+    _find(call, call.operands, words[end:])
+
+
+def _find(call: Call, roots: Sequence[str], words: Sequence[str]) -> None:
+    expression = _Expression(call, words)
     printed = []
     for number, action in enumerate(expression.actions):
         verb, *operands = action.words
         if verb in _PRINTS_TO_FILE:
             call.write(operands[0])
         if verb == "-delete" or verb in _RUNS or call.state.output is not None:
-            for path in (path for root in call.operands or ["."] for path in _found(call, expression, number, root)):
+            for path in (path for root in roots or ["."] for path in _found(call, expression, number, root)):
                 printed.append(path if verb in {"-print", "-print0"} else UNKNOWN)
                 if verb == "-delete":
                     call.delete(path)
@@ -231,14 +238,28 @@ def find(call: Call) -> None:
     call.output = "".join(path + "\n" for path in printed)
 
 
-def fd(call: Call) -> None:
-    """`fd PATTERN ROOT -x COMMAND`. Its pattern is not followed, so the paths are unknown names below the root."""
-    words = call.words
-    cut = next((at for at, word in enumerate(words) if word in {"-x", "-X", "--exec", "--exec-batch"}), len(words))
-    roots = [word for word in words[1:cut] if "/" in word and call.is_directory(word)] or ["."]
-    command = [re.sub(r"\{[/.]+\}", UNKNOWN, word) for word in words[cut + 1 :] if word != ";"]
-    for root in roots if command else ():
-        _run(call, command if "{}" in "".join(command) else [*command, "{}"], "{}", f"{root}/{UNKNOWN}")
+def fd(call: Call, arguments: Arguments) -> None:
+    """`fd PATTERN ROOT -x COMMAND`, as the `find` that picks the same files."""
+    pattern, *roots = arguments.operands or [""]
+    tests = [] if arguments.has("--hidden", "--unrestricted") else ["-name", ".?*", "-prune", "-o"]
+    if pattern.strip(".*"):
+        tests += ["-iname", pattern if arguments.has("--glob") else _as_glob(pattern)]
+    if extensions := arguments.values("--extension"):
+        choices = [word for one in extensions for word in ("-o", "-name", "*." + one.lstrip("."))]
+        tests += ["(", *choices[1:], ")"]
+    if kind := arguments.value("--type"):
+        tests += ["-type", kind[0]]
+    command = [re.sub(r"\{[/.]+\}", UNKNOWN, word) for word in arguments.rest if word != ";"]
+    action = ["-exec", *command, *["{}"] * ("{}" not in "".join(command)), ";"] if command else ["-print"]
+    _find(call, roots, [*tests, *action])
+
+
+def _as_glob(regex: str) -> str:
+    """A glob for a plain regular expression. Any other is unknown."""
+    found = _PLAIN_REGEX.fullmatch(regex)
+    if not found:
+        return UNKNOWN
+    return "*" * (not found[1]) + found[2].replace("\\", "") + "*" * (not found[3])
 
 
 def _run(call: Call, command: Sequence[str], placeholder: str, item: str) -> None:

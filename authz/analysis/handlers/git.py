@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from authz.access import UNKNOWN, Effect
 from authz.analysis import running
 from authz.analysis.arguments import Arguments
 from authz.analysis.call import URL, Call
-from authz.analysis.handlers import copying, editing, searching
+from authz.analysis.handlers import cleaning, copying, editing, searching
 
 _RUNS_A_PROGRAM = re.compile(
     r"""core\.(?:hookspath|fsmonitor|sshcommand|editor|pager|askpass|gitproxy|worktree|attributesfile)
@@ -18,15 +18,35 @@ _RUNS_A_PROGRAM = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _RUNS_NOW = re.compile(r"core\.(?:fsmonitor|sshcommand|editor|pager|askpass)|sequence\.editor|diff\.external|pager\..*")
+_PROGRAM_VARIABLES = {
+    "GIT_EDITOR": "core.editor",
+    "GIT_EXTERNAL_DIFF": "diff.external",
+    "GIT_PAGER": "core.pager",
+    "GIT_SEQUENCE_EDITOR": "sequence.editor",
+    "GIT_SSH_COMMAND": "core.sshcommand",
+}
+_CHANGES_REPOSITORY = frozenset(
+    {"add", "checkout", "cherry-pick", "commit", "merge", "pull", "rebase", "revert", "switch"}
+)
 _SCP_ADDRESS = re.compile(r"[\w.-]+@([\w.-]+):")
 _FORCING_SETTING = re.compile(r"remote\..*\.(?:push=[+:].*|mirror(?:=true)?)")
 
 
 def git(call: Call, arguments: Arguments) -> None:
-    for setting in arguments.values("-c"):
+    for setting in (*arguments.values("-c"), *_settings_in_environment(call)):
         _setting(call, setting)
+    if call.subcommand in _CHANGES_REPOSITORY and (top := _top(call)) != _top(call, call.findings.scene.cwd):
+        call.touch(f"{top}/{UNKNOWN}")
     if handle := _SUBCOMMANDS.get(call.subcommand):
         handle(call, arguments)
+
+
+def _settings_in_environment(call: Call) -> Iterator[str]:
+    for name in sorted(call.state.exported):
+        if name.startswith("GIT_CONFIG_KEY_"):
+            yield f"{call.state.get(name)}={call.state.get(name.replace('KEY', 'VALUE'))}"
+        elif name in _PROGRAM_VARIABLES:
+            yield f"{_PROGRAM_VARIABLES[name]}={call.state.get(name)}"
 
 
 def _setting(call: Call, setting: str) -> None:
@@ -43,9 +63,9 @@ def _setting(call: Call, setting: str) -> None:
         call.effects.add(Effect.FORCE_PUSH)
 
 
-def _top(call: Call) -> str:
+def _top(call: Call, word: str = ".") -> str:
     """The top of the working tree that git would find."""
-    directory = start = os.path.normpath(call.path("."))
+    directory = start = os.path.normpath(call.path(word))
     while directory.strip("/") and UNKNOWN not in directory:
         if call.disk.exists(directory + "/.git"):
             return directory
@@ -99,7 +119,9 @@ def _log(call: Call, arguments: Arguments) -> None:
 
 
 def _diff(call: Call, arguments: Arguments) -> None:
-    if not arguments.has("--stat", "--name-only", "--name-status", "--numstat", "--quiet") or arguments.has("--patch"):
+    """A summary shows no contents, except that `REV:path` is a file's whatever the flags."""
+    summary = arguments.has("--stat", "--name-only", "--name-status", "--numstat", "--quiet")
+    if not summary or arguments.has("--patch") or (call.subcommand == "show" and ":" in "".join(arguments.operands)):
         _show(call, arguments)
 
 
@@ -146,6 +168,7 @@ _SUBCOMMANDS: dict[str, Callable[[Call, Arguments], None]] = {
     "apply": editing.git_apply,
     "cat-file": _show,
     "checkout": _checkout,
+    "clean": lambda call, arguments: cleaning.clean(call, arguments, _top(call)),
     "clone": _clone,
     "config": _config,
     "diff": _diff,
@@ -158,5 +181,6 @@ _SUBCOMMANDS: dict[str, Callable[[Call, Arguments], None]] = {
     "pull": _fetch,
     "push": _push,
     "rev-parse": _rev_parse,
-    "show": _show,
+    "show": _diff,
+    "stash": lambda call, arguments: cleaning.stash(call, arguments, _top(call)),
 }

@@ -8,7 +8,10 @@ from authz.analysis.arguments import Arguments
 from authz.analysis.bash.escapes import unescape
 from authz.analysis.bash.expansion import NUMBER
 from authz.analysis.call import Call
+from authz.analysis.scene import user_name
 from authz.analysis.values import derived, unread
+
+MAX_LISTED = 100
 
 _CONVERSION = re.compile(r"(%[-+ #\d.*]*[a-zA-Z%])")
 
@@ -68,9 +71,13 @@ def tee(call: Call, arguments: Arguments) -> None:
 
 def ls(call: Call, arguments: Arguments) -> None:
     words = arguments.operands
-    if call.state.output is not None and words and arguments.flags <= {"-1", "-t", "-r", "-d"}:
-        listed = [UNKNOWN if "-d" not in arguments.flags and call.is_directory(word) else word for word in words]
-        call.output = "".join(word + "\n" for word in listed)
+    if call.state.output is None or not words or not arguments.flags <= {"-1", "-t", "-r", "-d"}:
+        return
+    listed = [UNKNOWN if "-d" not in arguments.flags and call.is_directory(word) else word for word in words]
+    if listed == [UNKNOWN] and UNKNOWN not in words[0]:
+        names = call.disk.glob("*", call.path(words[0]), frozenset())
+        listed = names if 0 < len(names) <= MAX_LISTED else listed
+    call.output = "".join(word + "\n" for word in listed)
 
 
 def mktemp(call: Call, arguments: Arguments) -> None:
@@ -101,10 +108,16 @@ def which(call: Call, arguments: Arguments) -> None:
     call.output = "".join(f"{UNKNOWN}/{word}\n" for word in arguments.operands)
 
 
+def whoami(call: Call, _: Arguments) -> None:
+    call.output = user_name() + "\n"
+
+
 def seq(call: Call, arguments: Arguments) -> None:
     if not arguments.flags and re.fullmatch(r"(?:\d{1,2} )?\d{1,2}", " ".join(arguments.operands)):
         *first, last = map(int, arguments.operands)
         call.output = "".join(f"{number}\n" for number in range(first[0] if first else 1, last + 1))
+    elif not arguments.flags:
+        call.output = NUMBER + "\n"
 
 
 def date(call: Call, arguments: Arguments) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from authz.analysis.arguments import Arguments
 from authz.analysis.call import Call
-from authz.analysis.patterns import choices, sample, selector
+from authz.analysis.patterns import MAGIC, choices, sample, selector
 from authz.analysis.values import Matched
 
 
@@ -16,9 +16,16 @@ def search_tree(call: Call, roots: Sequence[str], globs: Sequence[str], *, every
     select = None if broad and not everything else selector(include, exclude, call.findings.budget)
     for root in roots:
         call.search(root, select)
+        for directory in filter(None, map(_directory, include)):
+            call.read(f"{root}/{directory}")
         if select and not broad and call.is_directory(root):
             for name in filter(select, map(sample, choices(include, call.findings.budget))):
                 call.read(f"{root}/{name}")
+
+
+def _directory(glob: str) -> str:
+    """The directory that a glob names outright: `.aws` for `.aws/*`."""
+    return MAGIC.split(glob.removeprefix("**/").partition("{")[0])[0].rpartition("/")[0]
 
 
 def grep(call: Call, arguments: Arguments) -> None:

@@ -1,11 +1,14 @@
-"""Shells, jq, downloaders, container runtimes and Cedargate itself."""
+"""Shells, jq, downloaders, package runners, container runtimes and Cedargate itself."""
 
+import os
 import re
 from collections.abc import Sequence
 
-from authz.access import Effect
+from authz.access import UNKNOWN, Effect
+from authz.analysis import running
 from authz.analysis.arguments import Arguments
 from authz.analysis.call import Call
+from authz.analysis.entry import Use
 from authz.analysis.values import DOWNLOADED
 
 _READ_ONLY = re.compile(r"|(?:check|status|doctor|capabilities|approvals|policy (?:validate|test|explain))(?: .*)?")
@@ -59,12 +62,12 @@ def wget(call: Call, arguments: Arguments) -> None:
 
 
 def container(call: Call, arguments: Arguments) -> None:
-    """A container can read and change whatever is mounted in it."""
+    """A container can read and change whatever is mounted in it. Lending it a socket or a login is a privilege."""
     sources = [volume.partition(":")[0] for volume in arguments.values("--volume") if ":" in volume]
     for mount in arguments.values("--mount"):
         sources += re.findall(r"(?:^|,)(?:source|src)=([^,]*)", mount)
     for source in sources:
-        if source.endswith(".sock"):
+        if source.endswith(".sock") or _is_home_setting(call, source):
             call.effects.add(Effect.PRIVILEGED_CONTAINER)
         elif not re.fullmatch(r"\w[\w.-]*", source):  # that would be a named volume
             call.edit(source)
@@ -76,9 +79,24 @@ def container(call: Call, arguments: Arguments) -> None:
             call.write(target)
 
 
+def _is_home_setting(call: Call, word: str) -> bool:
+    """Whether a path is in one of home's dot files, where logins are kept, and the work is not."""
+    home = call.findings.scene.env.get("HOME", UNKNOWN)
+    found = re.match(rf"{re.escape(home)}/\.[^/]+/", os.path.normpath(call.path(word)) + "/")
+    return found is not None and not f"{call.findings.scene.cwd}/".startswith(found[0])
+
+
+def package_runner(call: Call, arguments: Arguments) -> None:
+    """`yarn prisma ...`: all but npm run a dependency's program by its name alone."""
+    words = [*arguments.subcommand, *arguments.operands]
+    name = "".join(words[words[:1] == ["run"] :][:1])
+    program = call.findings.scene.catalog.program(name)
+    acts = program.has_effects or program.entry.effects or Use.DELETE_TREE in program.entry.operands
+    if acts and call.program != "npm" and not arguments.rest:
+        running.run_command(call, call.words[call.words.index(name, 1) :])
+
+
 def cedargate(call: Call, arguments: Arguments) -> None:
     words = [*arguments.subcommand, *arguments.operands]
-    # Only a final `--help` after plain words is sure not to be some option's value.
-    explains = call.words[-1] == "--help" and arguments.flags == {"--help"} and arguments.after_dashes is None
-    if not explains and not _READ_ONLY.fullmatch(" ".join(words[:2]).replace("\n", " ")):
+    if not arguments.ask_for_help(call.words[1:]) and not _READ_ONLY.fullmatch(" ".join(words[:2]).replace("\n", " ")):
         call.effects.add(Effect.GOVERN)

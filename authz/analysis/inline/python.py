@@ -38,7 +38,7 @@ _METHODS = sinks.table({
     sinks.move: "rename",
 })  # fmt: skip
 _NAMES = "|".join(sorted({name.rpartition(".")[2] for name in (*_FUNCTIONS, *_METHODS)}))
-_WORTH_PARSING = re.compile(rf"\b(?:{_NAMES})(?:\(| \(| as )")
+_WORTH_PARSING = re.compile(rf"\b(?:{_NAMES}|exec|eval)(?:\(| \(| as )")
 _JOINS = frozenset({"pathlib.Path", "pathlib.PurePath", "pathlib.PosixPath", "Path", "os.path.join"})
 _UNCHANGED = frozenset({"str", "os.fspath", "os.path.abspath", "os.path.realpath", "os.path.normpath"})
 _PATH_KEYWORDS = ("file", "path", "src", "args", "dotenv_path", "dst", "mode")
@@ -179,6 +179,8 @@ class _Script:
             return os.path.join(receiver if method == "joinpath" else "", *texts) or "."
         if name in {"os.getenv", "os.environ.get"}:
             return state.get(subject)
+        if name == "sys.stdin.read":
+            return derived([self._call.stdin])
         if name == "shlex.split" or (method == "split" and not texts):
             return subject.split()
         return subject if name in _UNCHANGED else results.get(method, derived([receiver, *texts]))

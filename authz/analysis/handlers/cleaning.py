@@ -1,0 +1,56 @@
+"""`git clean` and `git stash`, which remove the files that git does not track. The guard's own may be among them."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from authz.analysis.arguments import Arguments
+from authz.analysis.call import Call
+from authz.analysis.patterns import selector
+from authz.places import PROJECT_LAYER
+
+_GUARD_FILES = {PROJECT_LAYER: False, ".claude/settings.local.json": True}
+"""What `init` puts in a project, and whether git ignores it."""
+
+
+def clean(call: Call, arguments: Arguments, top: str) -> None:
+    """A sweep of the whole tree already loses work, so it only gets a note. One aimed at these files deletes them."""
+    paths = arguments.operands
+    aimed = bool(paths) and all(os.path.basename(os.path.normpath(path)) not in {".", "..", "*"} for path in paths)
+    untracked, ignored = not arguments.has("-X"), arguments.has("-x", "-X")
+    swept = list(_swept(call, top, paths or ["."], untracked=untracked, ignored=ignored))
+    for name in swept if aimed else ():
+        call.delete(f"{top}/{name}", tree=True)
+    if swept:
+        call.note = f"It may also remove Cedargate's {' and '.join(f'`{name}`' for name in swept)}."
+
+
+def stash(call: Call, arguments: Arguments, top: str) -> None:
+    verb = "push" if arguments.operands == (arguments.after_dashes or []) else arguments.operands[0]
+    if verb in {"push", "save"} and arguments.has("--include-untracked", "--all"):
+        paths = arguments.after_dashes or (arguments.operands[1:] if verb == "push" else [])
+        for name in _swept(call, top, paths or [top], untracked=True, ignored=arguments.has("--all")):
+            call.delete(f"{top}/{name}", tree=True)
+
+
+def _swept(call: Call, top: str, paths: Sequence[str], *, untracked: bool, ignored: bool) -> Iterator[str]:
+    """The guard's files that some pathspec covers."""
+    wanted = [os.path.relpath(call.path(path), top) for path in paths if not path.startswith(":")]
+    spared = [path[2:] for path in paths if path.startswith((":!", ":^"))]
+    kept = selector((), spared, call.findings.budget)
+    for name, is_ignored in _GUARD_FILES.items():
+        covered = not wanted or any(_overlap(call, path, name) for path in wanted)
+        if covered and kept(name) and (ignored if is_ignored else untracked) and _is_untracked(call, top, name):
+            yield name
+
+
+def _overlap(call: Call, pathspec: str, name: str) -> bool:
+    outside = selector((), [pathspec], call.findings.budget)
+    return pathspec == "." or pathspec.startswith(name + "/") or not outside(name)
+
+
+def _is_untracked(call: Call, top: str, name: str) -> bool:
+    linked = (call.disk.text(f"{top}/.git") or "").removeprefix("gitdir: ").strip()
+    # The index spells out each path. Its fourth version may not, and the file then counts as untracked.
+    index = os.path.join(top, linked or ".git", "index")
+    ending = name + ("/" if call.is_directory(f"{top}/{name}") else "\0")
+    return call.disk.exists(f"{top}/{name}") and not call.disk.holds(index, ending.encode())
