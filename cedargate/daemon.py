@@ -60,6 +60,7 @@ def serve(places: Places, lock: int) -> None:
     _attempt(ledger.recover)
     analysis.Catalog.shipped()
     gc.freeze()
+    gc.set_threshold(20_000)
     # Without its sockets a daemon is of no use, and without its lock file a second one can start.
     for path in (lock_path(places.state), *(socket_path(places.state, name) for name in SOCKETS)):
         footing.see(path)

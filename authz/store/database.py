@@ -3,10 +3,11 @@
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from operator import itemgetter
 
-from sqlalchemy import URL, Connection, create_engine, event, inspect
+from sqlalchemy import URL, Connection, Table, create_engine, event, insert, inspect
 from sqlalchemy.exc import SQLAlchemyError
 
 from authz.errors import StoreError
@@ -60,6 +61,13 @@ class Database:
         with self._reporting("read"), self._engine.connect() as connection:
             yield connection
 
+    def inserter(self, table: Table) -> Callable[[Sequence[Mapping[str, object]]], None]:
+        """Inserts rows inside `write`, through the driver: SQLAlchemy's own path would take a tenth of a call."""
+        columns = [column.name for column in table.columns if column is not table.autoincrement_column]
+        compiled = insert(table).inline().compile(self._engine, column_keys=columns)
+        statement, shape = str(compiled), itemgetter(*compiled.positiontup) if compiled.positiontup else dict
+        return lambda rows: self._writer.connection.cursor().executemany(statement, [shape(row) for row in rows])
+
     def replaced(self) -> bool:
         """SQLite would go on writing to a file that no longer has a name."""
         return self._identity() != self._inode
@@ -85,7 +93,7 @@ class Database:
     def _reporting(self, verb: str) -> Iterator[None]:
         try:
             yield
-        except SQLAlchemyError as error:
+        except (SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error) as error:
             # The driver's own error, because SQLAlchemy's quotes the statement's values.
             raise StoreError(f"`{self.name}` cannot be {verb}: {getattr(error, 'orig', error)}") from None
 

@@ -17,8 +17,6 @@ from authz.text import timestamp
 
 RECORD_VERSION = 1
 
-_INSERT = insert(records)
-
 
 def new_id() -> str:
     return secrets.token_hex(8)
@@ -53,6 +51,7 @@ class Entry:
 class Log:
     def __init__(self, database: Database, signer: Signer) -> None:
         self.database, self.signer = database, signer
+        self._insert = database.inserter(records)
         self._order, self._signing = threading.Lock(), threading.Lock()
         with database.read() as connection:
             written, signed = (
@@ -89,7 +88,7 @@ class Log:
                 entry = Entry(connection, self.signer.machine, self.head)
                 yield entry
                 if entry.rows:
-                    connection.execute(_INSERT, entry.rows)
+                    self._insert(entry.rows)
             self.head = entry.head
         finally:
             if ordered:

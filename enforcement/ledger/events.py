@@ -1,8 +1,10 @@
 """Which paths have changed, from inotify. Where that is missing or falls behind, the answer is "any"."""
 
 import ctypes
+import fcntl
 import os
 import struct
+import termios
 from contextlib import suppress
 
 _MODIFY, _ATTRIB, _CLOSE_WRITE, _MOVE, _CREATE, _DELETE = 0x2, 0x4, 0x8, 0xC0, 0x100, 0x200
@@ -27,6 +29,10 @@ class Events:
             self._directories[number] = directory
         elif os.path.isdir(directory) and os.access(directory, os.R_OK):
             self.close()  # the user's watches have run out
+
+    def quiet(self) -> bool:
+        """Whether it is known that nothing has changed."""
+        return self._descriptor >= 0 and not any(fcntl.ioctl(self._descriptor, termios.FIONREAD, bytes(4)))
 
     def drain(self) -> set[str] | None:
         """The paths that changed since the last time. None when that is not known."""

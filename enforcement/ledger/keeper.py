@@ -10,7 +10,7 @@ from authz.connection import Connection
 from authz.screen import Screen
 from authz.v1 import authz_pb2 as pb
 from enforcement.ledger import pruning
-from enforcement.ledger.calls import OpenCalls
+from enforcement.ledger.calls import OpenCall, OpenCalls
 from enforcement.ledger.states import Copier
 from enforcement.ledger.store import Store
 
@@ -25,13 +25,18 @@ class Keeper:
         self._token = lru_cache(maxsize=256)(self._open_session)
 
     @contextmanager
-    def copier(self, host: str, project: str, file_bytes: int) -> Iterator[Copier]:
+    def copier(self, call: OpenCall) -> Iterator[Copier]:
         """Nothing is pruned inside the block, which must store the names of the copies that it wants kept."""
-        screen = Screen(self._connection, self._token(host or "cli", project))
+        screen = Screen(self._connection, self._token(call.actor.host or "cli", call.project))
+
+        def unreadable(paths: list[str]) -> Collection[str]:
+            """A file is screened once for each call, not at both its start and its end."""
+            return screen.refused("read", [path for path in paths if not ((s := call.before.get(path)) and s.hash)])
+
         with self._lock:
             self._copying += 1
         try:
-            yield Copier(self._store, lambda paths: screen.refused("read", paths), file_bytes)
+            yield Copier(self._store, unreadable, call.file_bytes)
         finally:
             with self._lock:
                 self._copying -= 1

@@ -45,6 +45,10 @@ class Mirror:
     def close(self) -> None:
         self._events.close()
 
+    def current(self) -> bool:
+        """Whether catching up would find nothing."""
+        return self._identity is not None and self._events.quiet()
+
     def covers(self, path: str) -> bool:
         """Whether a change to the path would be seen: it lies under the root, and in no ignored directory."""
         while (path := path.rpartition("/")[0]).startswith(self.root + "/"):

@@ -20,7 +20,7 @@ class Root:
     def __init__(self, store: Store, path: str, home: str) -> None:
         self.path, self._store = path, store
         self.worker = ThreadPoolExecutor(1, "ledger")
-        self.jobs, self.announced = 0, False
+        self.jobs, self.announced, self.turn = 0, False, threading.Lock()
         self.mirror: Mirror | None = None
         self._policy_version: str | None = None
 
@@ -42,6 +42,9 @@ class Root:
             else:
                 return
         yield []
+
+    def current(self, policy_version: str) -> bool:
+        return policy_version == self._policy_version and self.mirror is not None and self.mirror.current()
 
     def apply_policy(self, version: str, project: str, copier: Copier) -> bool:
         """After a change of policy, let go of what may no longer be read. True if there was any such copy."""
@@ -88,12 +91,25 @@ class Roots:
 
         def run() -> T:
             try:
-                return job(root)
+                with root.turn:
+                    return job(root)
             finally:
                 with self._lock:
                     root.jobs -= 1
 
         return root.worker.submit(run)
+
+    @contextmanager
+    def at_rest(self, path: str, policy_version: str) -> Iterator[Root | None]:
+        """The root, if it has no job and nothing to catch up on. A short job can then spare the change of thread."""
+        root = self.live.get(path)
+        if root is None or root.jobs or not root.turn.acquire(blocking=False):
+            yield None
+            return
+        try:
+            yield root if root.current(policy_version) else None
+        finally:
+            root.turn.release()
 
     def close(self) -> None:
         """Waits for the jobs under way."""

@@ -16,6 +16,8 @@ MAX_READS = 200
 class Turn:
     id: str = ""
     reads: dict[str, None] = field(default_factory=dict)
+    begun: tuple[str, str] | None = None
+    """The id and the intent that it began with."""
 
 
 class Turns:
@@ -26,9 +28,9 @@ class Turns:
     def begin(self, session: str, turn: str, prompt: str) -> None:
         """A host that gives its turns no ids gets ours."""
         intent = shortened(one_line(" ".join(redact(prompt[: 50 * INTENT_LENGTH]).split())), INTENT_LENGTH)
-        self._current(session).reads = {}
-        values = session, now_us(), turn or secrets.token_hex(6), intent
-        self._store.rows("REPLACE INTO turns VALUES (?, ?, ?, ?)", values)
+        current = self._current(session)
+        current.reads, current.begun = {}, (turn or secrets.token_hex(6), intent)
+        self._store.rows("REPLACE INTO turns VALUES (?, ?, ?, ?)", [session, now_us(), *current.begun])
 
     def read(self, session: str, turn: str, paths: list[str]) -> None:
         """In memory alone: a call that only reads pays for nothing."""
@@ -40,6 +42,8 @@ class Turns:
 
     def context(self, session: str, turn: str) -> tuple[str, str, list[str]]:
         """The turn's id, its intent, and the files read in it so far."""
-        found = self._store.rows("SELECT turn, intent FROM turns WHERE session = ?", [session])
-        own, intent = found[0] if found else ("", "")
-        return turn or own, intent, list(self._current(session).reads)
+        current = self._current(session)
+        if current.begun is None:
+            found = self._store.rows("SELECT turn, intent FROM turns WHERE session = ?", [session])
+            current.begun = found[0] if found else ("", "")
+        return turn or current.begun[0], current.begun[1], list(current.reads)

@@ -64,6 +64,7 @@ class Writer:
         self._connection, self._keeper, self._turns = connection, Keeper(store, connection), Turns(store)
         self._roots = Roots(store, os.path.realpath(home))
         self._limits: pb.LedgerLimits | None = None
+        self._shedding: OpenCall | None = None
         self._starting: dict[str, OpenCall] = {}
 
     def before(self, event: Event, decision: pb.Decision) -> str:
@@ -83,6 +84,11 @@ class Writer:
             self.begin(call)
             self._later(call, self._tidy)
             return ""
+        with self._roots.at_rest(call.root, call.policy_version) as root:
+            if root and not call.named:
+                self.calls.add(call)
+                self._shed()
+                return ""
         self._starting[call.key] = call
         try:
             return self._later(call, self._begin_watching).result(WAIT_S)
@@ -125,7 +131,7 @@ class Writer:
         return self._record(call, outcome, [])
 
     def copier(self, call: OpenCall) -> AbstractContextManager[Copier]:
-        return self._keeper.copier(call.actor.host, call.project, call.file_bytes)
+        return self._keeper.copier(call)
 
     def keep_house(self) -> None:
         """Close the calls that will never report, and prune."""
@@ -150,6 +156,12 @@ class Writer:
             if call.undoes is None:
                 self._later(call, partial(self._close, outcome=UNCONFIRMED))
 
+    def _shed(self) -> None:
+        """A host that never reports an end must not fill the store."""
+        if len(under_way := self.calls.listed()) > 2 * MAX_OPEN and under_way[0] is not self._shedding:
+            self._shedding = under_way[0]
+            self._abandon(under_way[:-MAX_OPEN])
+
     def _flush(self, call: OpenCall) -> None:
         """Have the commands under way take what has changed so far, so that it can be told from what comes next."""
         if self.calls.watching(call.root):
@@ -167,8 +179,7 @@ class Writer:
     def _tidy(self, root: Root, call: OpenCall) -> None:
         with self.copier(call) as copier:
             forgot = root.apply_policy(call.policy_version, call.project, copier)
-        if len(under_way := self.calls.listed()) > 2 * MAX_OPEN:
-            self._abandon(under_way[:-MAX_OPEN])
+        self._shed()
         if self._limits and (forgot or not call.open_ended):
             self._keeper.prune(self._limits, self.calls, list(self._roots.live), soon=forgot)
 

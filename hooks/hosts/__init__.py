@@ -26,7 +26,7 @@ def sender(invocation: Invocation) -> Adapter:
     """The host that ran the hook, which may be a guest of the one that it was registered with."""
     registered = adapter(invocation.host)
     try:
-        fields = from_json(invocation.payload) if registered.guests else None
+        fields = from_json(invocation.payload, cache_strings=False) if registered.guests else None
     except ValueError:
         return registered
     guests = map(adapter, registered.guests if isinstance(fields, dict) else ())
