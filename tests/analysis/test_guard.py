@@ -24,6 +24,7 @@ def verdicts(project, *commands):
 def test_a_stash_may_not_take_an_uncommitted_policy(project):
     taking = ["git stash -u", "git -C src stash push --include-untracked -m a", "git stash save -u a"]
     assert verdicts(project, *taking, "git stash -u -- '.c*'", "git clean -fd .cedargate/policies") == {"deny"}
+    assert "Name the paths" in project.dry_run(exec="git stash -u").decision.message
     sparing = ["git stash", "git stash push -u src", "git stash -u -- . ':!.cedargate'", "git stash show -u"]
     assert verdicts(project, *sparing, "cd src && git stash -u -- .") == {"allow"}
     project.sh("git add .cedargate && git commit -qm policy")
