@@ -134,7 +134,10 @@ def measure(job, places, project):
 
 def main(sizes):
     for count in sizes:
-        with tempfile.TemporaryDirectory() as root, ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+        with (
+            tempfile.TemporaryDirectory() as root,
+            ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool,
+        ):
             places, project = pool.submit(fill, Path(os.path.realpath(root)), count).result()
             print(f"{count:,} decisions, {os.path.getsize(f'{places.state}/cedargate.db') >> 20} MiB", flush=True)
             for job in (indexing, pages, counting, verifying, exporting, verifying_the_export, replaying):

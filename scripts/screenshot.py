@@ -41,7 +41,10 @@ class Stage(InProcess, Machine):
 def fill(gate: InProcess) -> None:
     chance, now = random.Random(4), log.now_us()  # noqa: S311 - sample data
     ages = [abs(chance.gauss(*chance.choice([(1, 1.5), (6, 1.6), (20, 1.8)]))) for _ in range(1500)]
-    calls = [*chance.choices(list(CALLS), list(CALLS.values()), k=len(ages) - 9), *(list(CALLS)[n] for n in (4, 0, 9, 1, 5, 2, 10, 3, 8))]
+    calls = [
+        *chance.choices(list(CALLS), list(CALLS.values()), k=len(ages) - 9),
+        *(list(CALLS)[n] for n in (4, 0, 9, 1, 5, 2, 10, 3, 8)),
+    ]
     for age, (kind, target) in zip(sorted(ages, reverse=True), calls, strict=True):
         ((host, subagent),) = chance.choices(list(AGENTS), list(AGENTS.values()))
         with patch.object(log, "now_us", return_value=now - int(age * HOUR_US)):

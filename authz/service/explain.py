@@ -76,7 +76,9 @@ def _obstacles(policy: Policy, agent: Agent, query: Query, context: Context) -> 
                 break
             forbids = [cause for cause in causes if cause.rule and not cause.rule.permits]
             # A path that is excepted from a contract's entry falls to the contract's default.
-            defaults = {cause.id.split(":")[1] for cause in forbids if cause.rule and cause.rule.path.endswith(CONTRACT)}
+            defaults = {
+                cause.id.split(":")[1] for cause in forbids if cause.rule and cause.rule.path.endswith(CONTRACT)
+            }
             exposed = {f"contract:{kind}:default" for kind in defaults} - {cause.id for cause in forbids}
             forbids += [Cause(layer.name, rule) for rule in rules if rule.id in exposed]
             if not forbids:

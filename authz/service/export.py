@@ -51,9 +51,9 @@ def export(gate: Gate, ledger: Ledger, wanted: ExportLogRequest) -> Iterator[Exp
     seen: set[tuple[str, str]] = set()
     with log.database.read() as connection:
         total = connection.scalar(select(func.max(_c.n))) or 0
-        for batch in connection.execute(_selected(wanted).execution_options(yield_per=_BATCH)).partitions():
-            seal.add((text := "".join(_lines(gate, batch, seen))).encode())
-            yield ExportLogResponse(text=text, done=batch[-1].n, total=total)
+    for batch in log.database.batches(_selected(wanted).where(_c.n <= total), _c.n, _BATCH):
+        seal.add((text := "".join(_lines(gate, batch, seen))).encode())
+        yield ExportLogResponse(text=text, done=batch[-1].n, total=total)
     if wanted.session and not wanted.unsigned:
         changes = ChangeFilter(
             session=wanted.session, workspace=wanted.workspace, since_us=wanted.since_us, until_us=wanted.until_us
@@ -75,7 +75,7 @@ def _selected(wanted: ExportLogRequest) -> Select[*tuple[Any, ...]]:
             query = query.where(or_(_c[name] == value, (_c.kind == "outcome") & its_decision))
     if wanted.since_us:
         query = query.where(_c.time_us >= wanted.since_us)
-    return (query.where(_c.time_us < wanted.until_us) if wanted.until_us else query).order_by(_c.n)
+    return query.where(_c.time_us < wanted.until_us) if wanted.until_us else query
 
 
 def _lines(gate: Gate, rows: Sequence[Any], seen: set[tuple[str, str]]) -> Iterator[str]:

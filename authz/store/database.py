@@ -3,10 +3,12 @@
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from operator import itemgetter
+from typing import Any
 
-from sqlalchemy import URL, Connection, create_engine, event, inspect
+from sqlalchemy import URL, Column, Connection, Select, Table, create_engine, event, insert, inspect
 from sqlalchemy.exc import SQLAlchemyError
 
 from authz.errors import StoreError
@@ -60,15 +62,34 @@ class Database:
         with self._reporting("read"), self._engine.connect() as connection:
             yield connection
 
+    def batches(self, query: Select[*tuple[Any, ...]], position: Column[int], size: int) -> Iterator[Sequence[Any]]:
+        """All of a query whose first column is `position`. No read stays open, as that would hold up `flush`."""
+        rest = query = query.order_by(position).limit(size)
+        while True:
+            with self.read() as connection:
+                rows = connection.execute(rest).all()
+            if rows:
+                yield rows
+            if len(rows) < size:
+                return
+            rest = query.where(position > rows[-1][0])
+
+    def inserter(self, table: Table) -> Callable[[Sequence[Mapping[str, object]]], None]:
+        """Inserts rows inside `write`, through the driver: SQLAlchemy's own path would take a tenth of a call."""
+        columns = [column.name for column in table.columns if column is not table.autoincrement_column]
+        compiled = insert(table).inline().compile(self._engine, column_keys=columns)
+        statement, shape = str(compiled), itemgetter(*compiled.positiontup) if compiled.positiontup else dict
+        return lambda rows: self._writer.connection.cursor().executemany(statement, [shape(row) for row in rows])
+
     def replaced(self) -> bool:
         """SQLite would go on writing to a file that no longer has a name."""
         return self._identity() != self._inode
 
-    def flush(self) -> None:
-        """Make what is committed outlast a power cut. A commit by itself outlasts only the process."""
+    def flush(self, *, erasing: bool = False) -> None:
+        """Make what is committed outlast a power cut. With `erasing`, also wipe what was overwritten from the WAL."""
         if self._file:
             with self.read() as connection:
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
+                connection.exec_driver_sql(f"PRAGMA wal_checkpoint({'TRUNCATE' if erasing else 'PASSIVE'})")
 
     def close(self) -> None:
         with self._lock:
@@ -85,7 +106,7 @@ class Database:
     def _reporting(self, verb: str) -> Iterator[None]:
         try:
             yield
-        except SQLAlchemyError as error:
+        except (SQLAlchemyError, self._engine.dialect.loaded_dbapi.Error) as error:
             # The driver's own error, because SQLAlchemy's quotes the statement's values.
             raise StoreError(f"`{self.name}` cannot be {verb}: {getattr(error, 'orig', error)}") from None
 
@@ -112,4 +133,4 @@ def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.text_factory = lambda data: data.decode(errors="replace")
     connection.execute("PRAGMA journal_mode=WAL")
     connection.execute("PRAGMA synchronous=NORMAL")
-    connection.execute("PRAGMA secure_delete=FAST")
+    connection.execute("PRAGMA secure_delete=ON")

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from sqlalchemy import ColumnElement, Connection, delete, select, update
+from sqlalchemy import Connection, delete, select, update
 
 from authz.errors import InputError
 from authz.policy.config import Retention
@@ -36,7 +36,11 @@ def prune(log: Log, retention: Retention, now_us: int, *, dry_run: bool = False)
     head, done = index.catch_up(log.database), 0
     with log.database.read() as connection:
         _refuse_if_frozen(connection)
-    for batch in _batches(log, due, head, ordinary_us):
+        through = min(head, index.last_before(connection, ordinary_us))
+    for rows in log.database.batches(select(_c.n, _c.id).where(_c.n <= through, due), _c.n, _BATCH):
+        with log.database.read() as connection:
+            outcomes = select(_c.n).where(_c.kind == "outcome", _c.call.in_([row.id for row in rows]))
+            batch = [*(row.n for row in rows), *connection.scalars(outcomes)]
         if not dry_run:
             with log.entry() as entry:
                 _refuse_if_frozen(entry.connection)
@@ -51,21 +55,6 @@ def prune(log: Log, retention: Retention, now_us: int, *, dry_run: bool = False)
     if not dry_run:
         with log.database.write() as connection:
             connection.execute(delete(approvals).where(approvals.c.expires_us < min(refusal_us, ordinary_us)))
-
-
-def _batches(log: Log, due: ColumnElement[bool], head: int, before_us: int) -> Iterator[list[int]]:
-    position = 0
-    with log.database.read() as connection:
-        through = min(head, index.last_before(connection, before_us))
-    while True:
-        with log.database.read() as connection:
-            query = select(_c.n, _c.id).where(_c.n > position, _c.n <= through, due).order_by(_c.n).limit(_BATCH)
-            if not (rows := connection.execute(query).all()):
-                return
-            outcomes = select(_c.n).where(_c.kind == "outcome", _c.call.in_([row.id for row in rows]))
-            batch = [*(row.n for row in rows), *connection.scalars(outcomes)]
-        position = rows[-1].n
-        yield batch
 
 
 def _total(connection: Connection) -> int:

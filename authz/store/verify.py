@@ -20,10 +20,8 @@ _BATCH = 2000
 _c, _s = records.c, checkpoints.c
 _parts: list[ColumnElement[str]] = [cast(_c[name], Text) for name in ("salt", *chain.COLUMNS)]
 PREFACE = reduce(lambda text, part: text + "\n" + part, _parts)
-_ROWS = (
-    select(_c.seq, _c.kind, _c.machine, PREFACE, _c.body, _c.digest, _c.hash, _s.hash)
-    .outerjoin(checkpoints, (_s.machine == _c.machine) & (_s.seq == _c.seq))
-    .order_by(_c.n)
+_ROWS = select(_c.n, _c.seq, _c.kind, _c.machine, PREFACE, _c.body, _c.digest, _c.hash, _s.hash).outerjoin(
+    checkpoints, (_s.machine == _c.machine) & (_s.seq == _c.seq)
 )
 
 
@@ -48,16 +46,16 @@ def verify(log: Log) -> Iterator[Report]:
     with log.database.read() as connection:
         latest = [Checkpoint(*row) for row in connection.execute(select(checkpoints).order_by(_s.seq.desc()).limit(1))]
         walk = _Walk(Report(connection.scalar(select(func.max(_c.n))) or 0), signer, head)
-        if latest and not anchor:
-            walk.report.note(f"`{signer.anchor_path}` is missing or not signed by this machine")
-        for checkpoint in [*latest, *([anchor] if anchor else [])]:
-            walk.trust(checkpoint)
-        for batch in connection.execute(_ROWS.execution_options(yield_per=_BATCH)).partitions():
-            for seq in walk.through(batch):
-                disagreeing = select(checkpoints).where(_s.machine == signer.machine, _s.seq == seq)
-                for found in connection.execute(disagreeing) if len(walk.report.problems) < MAX_PROBLEMS else ():
+    if latest and not anchor:
+        walk.report.note(f"`{signer.anchor_path}` is missing or not signed by this machine")
+    for checkpoint in [*latest, *([anchor] if anchor else [])]:
+        walk.trust(checkpoint)
+    for batch in log.database.batches(_ROWS, _c.n, _BATCH):
+        if (disputed := walk.through(batch)) and len(walk.report.problems) < MAX_PROBLEMS:
+            with log.database.read() as connection:
+                for found in connection.execute(select(checkpoints).where(_s.seq.in_(disputed)).order_by(_s.seq)):
                     walk.dispute(Checkpoint(*found))
-            yield walk.report
+        yield walk.report
     walk.finish()
     yield walk.report
 
@@ -84,7 +82,7 @@ class _Walk:
     def through(self, rows: Sequence[Any]) -> list[int]:
         """Returns the records whose checkpoint has another hash."""
         ours, (last, previous), disputed = self._signer.machine, self._before, []
-        for seq, kind, machine, preface, body, digest, link, vouched in rows:
+        for _, seq, kind, machine, preface, body, digest, link, vouched in rows:
             if seq != last + 1:
                 self.report.note(_misplaced(seq, last + 1))
             elif machine != ours or (chain.digest(preface, body) != digest if kind else body is not None):

@@ -79,9 +79,10 @@ def export(  # noqa: PLR0913 - one for each filter
     """Write records, with their policies and approvals, to a signed file that verifies on any machine."""
     from authz.v1.admin_pb2 import ExportLogRequest
     from cedargate.admin import Admin
+    from cedargate.asking import project_of
     from cedargate.exports import write_export
 
-    admin, directory = Admin(Places.from_environment()), workspace and encodable(os.path.realpath(workspace))
+    admin, directory = Admin(Places.from_environment()), workspace and project_of(workspace)
     request = ExportLogRequest(session=encodable(session), workspace=directory, since_us=since, until_us=until)
     if since or until:
         terminal.say(times.described(since, until), error=True)

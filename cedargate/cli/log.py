@@ -1,6 +1,5 @@
 """`log` and `log show`."""
 
-import os
 import sys
 from collections import Counter
 from collections.abc import Iterable
@@ -68,9 +67,10 @@ def listing(  # noqa: PLR0913 - one for each filter
         raise typer.BadParameter("`--csv` goes with neither `--json` nor `--follow`, and `--by` not with `--follow`")
     from authz.v1.admin_pb2 import RecordFilter
     from cedargate.admin import Admin
+    from cedargate.asking import project_of
 
     texts = {"user": user, "agent": agent, "host": host, "session": session, "repository": repository, "path": path}
-    texts |= {"rule": rule, "workspace": workspace and os.path.realpath(workspace)}
+    texts |= {"rule": rule, "workspace": workspace and project_of(workspace)}
     wanted = RecordFilter(
         verdicts=verdict,
         since_us=since,

@@ -21,7 +21,7 @@ class Candidate:
     @classmethod
     def read(cls, places: Places, here: str, directory: str | None = None) -> "Candidate":
         """The layers that hold in `here`, with `directory` in place of the project's."""
-        project = git.locate(os.path.realpath(here), ())
+        project = git.locate(os.path.realpath(here), (), os.path.realpath(places.home))
         if directory is None:
             directory = os.path.join(project, PROJECT_LAYER)
         elif not os.path.isdir(directory):

@@ -2,9 +2,7 @@
 
 from playwright.sync_api import expect
 
-ASK = (
-    '@id("docs") @approver("lead") forbid (principal, action in Action::"change", resource in Glob::"docs/**") unless { context.approved };'
-)
+ASK = '@id("docs") @approver("lead") forbid (principal, action in Action::"change", resource in Glob::"docs/**") unless { context.approved };'
 HOSTILE = "<img src=x onerror=alert(1)><script>alert(2)</script>\u202e"
 SPELLED = HOSTILE.replace("\u202e", r"\u202e")
 
