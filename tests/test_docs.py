@@ -31,7 +31,7 @@ def test_links_lead_somewhere(page):
     ("language", "name", "pages"),
     [
         ("cedar", "policies/example.cedar", PAGES),
-        ("toml", "config.toml", ["docs/policy.md", "docs/approvals.md", "docs/commands.md", "docs/ledger.md"]),
+        ("toml", "config.toml", ["docs/policy.md", "docs/approvals.md", "docs/commands.md", "docs/log.md", "docs/ledger.md"]),
         ("yaml", "file-contract.yaml", ["docs/policy.md"]),
     ],
     ids=["cedar", "toml", "yaml"],
@@ -42,6 +42,11 @@ def test_policy_examples_are_valid(gate, language, name, pages):
     for text in examples:
         put(gate.layer() / name, text)
         assert gate.service.capabilities(gate.call().token).policy_error == "", text
+
+
+def test_the_example_of_a_policys_tests_passes(gate, cli):
+    put(gate.layer() / "example_test.yaml", *blocks("docs/policy-tools.md", "yaml"))
+    assert "3 passed, 0 failed" in cli("policy", "test").stdout
 
 
 def test_python_examples_run(guarded):
