@@ -31,7 +31,11 @@ def test_links_lead_somewhere(page):
     ("language", "name", "pages"),
     [
         ("cedar", "policies/example.cedar", PAGES),
-        ("toml", "config.toml", ["docs/policy.md", "docs/approvals.md", "docs/commands.md", "docs/log.md", "docs/ledger.md"]),
+        (
+            "toml",
+            "config.toml",
+            ["docs/policy.md", "docs/approvals.md", "docs/commands.md", "docs/log.md", "docs/ledger.md"],
+        ),
         ("yaml", "file-contract.yaml", ["docs/policy.md"]),
     ],
     ids=["cedar", "toml", "yaml"],

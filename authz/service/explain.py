@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from authz.loading import shipped
 from authz.policy import phrases
-from authz.policy.compile import CONTRACT, Policy
+from authz.policy.compile import Policy
 from authz.policy.engine import Cause, Engine, Layer
+from authz.policy.layout import CONTRACT
 from authz.policy.query import Agent, Context, Query
 from authz.policy.rules import Rule
 from authz.service import recall

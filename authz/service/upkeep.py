@@ -8,9 +8,9 @@ import structlog
 from authz.errors import CedargateError
 from authz.loading import read_layers
 from authz.places import Places
-from authz.policy.compile import CONFIG
 from authz.policy.config import Config, Retention
 from authz.policy.documents import read_toml
+from authz.policy.layout import CONFIG
 from authz.service.gate import Gate
 from authz.store import index
 from authz.store.log import now_us

@@ -62,7 +62,7 @@ def suggest(  # noqa: PLR0913 - options
     as_json: AsJson = False,
 ) -> None:
     """Draft the least that a policy must permit for what one session did in this project."""
-    from authz.policy.compile import PROFILES
+    from authz.policy.layout import PROFILES
     from authz.v1.admin_pb2 import RecordFilter
     from cedargate.admin import Admin
     from cedargate.owner import suggest as drafts

@@ -7,7 +7,8 @@ from authz.errors import InputError
 from authz.facts import git
 from authz.loading import read_layers, shipped
 from authz.places import PROJECT_LAYER, SHIPPED_POLICIES, Places
-from authz.policy.compile import CONFIG, POLICIES, PROFILES, LayerFiles, Policy, compile_policy
+from authz.policy.compile import LayerFiles, Policy, compile_policy
+from authz.policy.layout import CONFIG, POLICIES, PROFILES
 
 PRESETS = os.path.join(SHIPPED_POLICIES, "presets")
 

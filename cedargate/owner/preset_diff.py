@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterator
 
 from authz.loading import shipped
-from authz.policy.compile import CONFIG, CONTRACT, PROFILES
+from authz.policy.layout import CONFIG, CONTRACT, PROFILES
 from authz.policy.rules import Rule, parse_rules, tokens
 from cedargate.owner.candidate import Candidate, preset_text
 

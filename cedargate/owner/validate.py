@@ -10,10 +10,11 @@ from typing import Any, Literal
 from authz.errors import PolicyError
 from authz.loading import shipped
 from authz.policy import globs
-from authz.policy.compile import CONFIG, CONTRACT, LayerFiles, Policy
+from authz.policy.compile import LayerFiles, Policy
 from authz.policy.config import Config, Rewrite
 from authz.policy.contract import Contract, Entry, compile_contract, effective_order
 from authz.policy.documents import read_toml, read_yaml
+from authz.policy.layout import CONFIG, CONTRACT
 from authz.policy.rules import Rule, parse_rules, split_rules
 from cedargate.owner.candidate import Candidate, preset_names, preset_text
 from cedargate.owner.idle import idle
