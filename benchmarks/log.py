@@ -81,6 +81,7 @@ def pages(service, _project):
         "a path glob": {"path": "src/part7/**", "action": "write"},
         "three common values that never meet": {"host": "codex", "verdicts": ["deny"], "action": "network"},
         "a glob that matches nothing": {"path": "**/*.tfstate"},
+        "a glob of wildcards that matches nothing": {"path": "*secret*"},
     }
     for name, fields in filters.items():
         times = []

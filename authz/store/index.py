@@ -8,6 +8,7 @@ import json
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import Connection, delete, func, insert, select
@@ -18,11 +19,13 @@ from authz.store.tables import postings, records
 from authz.text import QUARTER_US
 
 BLOCK = 4096
+EDGE_LENGTH = 3
 FIELDS = tuple("verdict outcome user agent host session workspace repository action path rule kind time".split())  # noqa: SIM905
 
 _MARK = "indexed-through"
 """The field of one more posting, which has the position and the id of the last record that is indexed."""
 
+_EDGES = ("starts", "ends")
 _MAX_VALUE_LENGTH = 600
 _BATCH = 1024
 _c, _p = records.c, postings.c
@@ -39,6 +42,10 @@ def quarter(time_us: int) -> str:
 def term(value: str) -> str:
     """PostgreSQL cannot index a longer one."""
     return value[:_MAX_VALUE_LENGTH]
+
+
+def edge(field: str, name: str) -> str:
+    return name[:EDGE_LENGTH] if field == "starts" else name[-EDGE_LENGTH:]
 
 
 def packed(bits: int) -> bytes:
@@ -75,7 +82,7 @@ def forget(connection: Connection, positions: Iterable[int]) -> None:
     for position in positions:
         gone[position // BLOCK] |= 1 << position % BLOCK
     for block, bits in gone.items():
-        here = _p.field.in_([*FIELDS, "view"]), _p.block == block
+        here = _p.field.in_([*FIELDS, *_EDGES, "view"]), _p.block == block
         found = connection.execute(select(postings).where(*here)).all()
         connection.execute(delete(postings).where(*here))
         if left := [row._asdict() | {"bits": packed(rest)} for row in found if (rest := unpacked(row.bits) & ~bits)]:
@@ -128,7 +135,15 @@ def _described(body: Body) -> Iterator[tuple[str, str]]:
     inside = f"{body.get('workspace')}/"
     for access in body.get("accesses", ()):
         yield "action", access["action"]
-        yield "path", access["target"].removeprefix(inside) * (access["resource"][0] == "File")
+        if access["resource"][0] == "File":
+            yield from _path_terms(access["target"].removeprefix(inside))
+
+
+@lru_cache(maxsize=4096)
+def _path_terms(path: str) -> list[tuple[str, str]]:
+    """How each segment starts and ends is indexed too, so that a glob need not be tried on every block's paths."""
+    edges = {(field, edge(field, name)) for name in path.casefold().split("/") for field in _EDGES}
+    return [("path", path), *edges]
 
 
 def _merge(connection: Connection, fresh: _Postings) -> None:

@@ -2,10 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 
-from sqlalchemy import ColumnElement, Connection, or_, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from authz.errors import InputError, PolicyError
 from authz.policy import globs
@@ -25,7 +25,7 @@ _c, _p = records.c, postings.c
 
 def matches(connection: Connection, wanted: RecordFilter, after: int, through: int) -> Iterator[Masks]:
     """From the newest blocks back, a few at first so that a page is soon full."""
-    paths = _path_test(wanted.path) if wanted.path else None
+    paths = _Glob(wanted.path) if wanted.path else None
     top, span = through // BLOCK, 1
     while top >= after // BLOCK:
         blocks = range(top, max(top - span, after // BLOCK - 1), -1)
@@ -57,18 +57,14 @@ def _below(position: int, block: int) -> int:
     return (1 << min(max(position - block * BLOCK, 0), BLOCK)) - 1
 
 
-def _union(found: Iterator[tuple[int, str, int]], accept: Callable[[str], bool] | None = None) -> Masks:
+def _union(found: Iterator[tuple[int, str, int]]) -> Masks:
     masks: Masks = defaultdict(int)
-    for block, value, bits in found:
-        if accept is None or accept(value):
-            masks[block] |= bits
+    for block, _, bits in found:
+        masks[block] |= bits
     return masks
 
 
-_PathTest = tuple[ColumnElement[bool], Callable[[str], bool]]
-
-
-def _narrowed(connection: Connection, masks: Masks, wanted: RecordFilter, paths: _PathTest | None) -> Masks:
+def _narrowed(connection: Connection, masks: Masks, wanted: RecordFilter, paths: "_Glob | None") -> Masks:
     view = "governance" if wanted.governance else "observed" if wanted.observed else "decision"
     tests = [(field, [index.term(value)]) for field in _EXACT if (value := getattr(wanted, field))]
     tests += [("verdict", list(wanted.verdicts))] * bool(wanted.verdicts) + [("view", [view])]
@@ -80,7 +76,7 @@ def _narrowed(connection: Connection, masks: Masks, wanted: RecordFilter, paths:
         masks = {block: bits & ~reported[block] for block, bits in masks.items()}
     if wanted.since_us or wanted.until_us:
         masks = _during(connection, masks, wanted.since_us, wanted.until_us or QUARTER_US * (10**9 - 1))
-    return _union(values(connection, masks, "path", paths[0]), paths[1]) if paths else masks
+    return paths.narrowed(connection, masks) if paths else masks
 
 
 def _during(connection: Connection, masks: Masks, since_us: int, until_us: int) -> Masks:
@@ -97,27 +93,35 @@ def _during(connection: Connection, masks: Masks, since_us: int, until_us: int) 
     return within
 
 
-def _path_test(glob: str) -> _PathTest:
-    """What the database can rule out, and the glob itself for the rest."""
-    try:
-        patterns = globs.parse(glob)
-    except PolicyError as error:
-        raise InputError(error.cause) from None
+class _Glob:
+    """Matched against paths as the log shows them. The index and the database rule out what they can beforehand."""
 
-    @lru_cache(maxsize=4096)
-    def accept(path: str) -> bool:
+    def __init__(self, glob: str) -> None:
+        try:
+            self._patterns = globs.parse(glob)
+        except PolicyError as error:
+            raise InputError(error.cause) from None
+        self._accepts = lru_cache(maxsize=4096)(self._matches)
+
+    def narrowed(self, connection: Connection, masks: Masks) -> Masks:
+        found: Masks = defaultdict(int)
+        for pattern in self._patterns:
+            hopeful = masks
+            for field, value in _edges(pattern):
+                hopeful = _union(values(connection, hopeful, field, _p.value == value))
+            longest = max(re.split(r"\[.*\]|\\.|[*?/]|[^ -~]", pattern.text), key=len)
+            holds = _p.value.icontains if pattern.ignore_case else _p.value.contains
+            for block, path, bits in values(connection, hopeful, "path", holds(longest, autoescape=True)):
+                found[block] |= bits * self._accepts(path)
+        return found
+
+    def _matches(self, path: str) -> bool:
         base = globs.Base.HOME if path.startswith("~/") else globs.Base.ROOT if path[0] == "/" else globs.Base.WORKSPACE
         below = path.removeprefix("~/").lstrip("/")
-        return any(p.base in {base, globs.Base.ANYWHERE} and p.matches(below, directory=False) for p in patterns)
-
-    return or_(*map(_rough, patterns)), accept
+        return any(p.base in {base, globs.Base.ANYWHERE} and p.matches(below, directory=False) for p in self._patterns)
 
 
-def _rough(pattern: globs.Pattern) -> ColumnElement[bool]:
-    plain = re.split(r"\[.*\]|\\.|[*?/]|[^ -~]", pattern.text)
-    longest = max(plain, key=len)
-    return (
-        _p.value.icontains(longest, autoescape=True)
-        if pattern.ignore_case
-        else _p.value.contains(longest, autoescape=True)
-    )
+def _edges(pattern: globs.Pattern) -> Iterator[tuple[str, str]]:
+    for kind, text in pattern.literals():
+        fields = ("starts", "ends") if kind == "equals" else (kind,) if len(text) >= index.EDGE_LENGTH else ()
+        yield from ((field, index.edge(field, text)) for field in fields)

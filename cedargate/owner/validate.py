@@ -19,7 +19,6 @@ from authz.policy.rules import Rule, parse_rules, split_rules
 from cedargate.owner.candidate import Candidate, preset_names, preset_text
 from cedargate.owner.idle import idle
 
-_ANNOTATIONS = ("id", "reason", "instead", "observe", "risk", "approver")
 _KEYWORDS = ("permit", "forbid", "when", "unless", "principal", "action", "resource", "context")
 _ADVICE = {
     "on entity type": "narrow the rule to the actions whose resource has it, or test `resource is TYPE` first",
@@ -61,7 +60,6 @@ def validate(candidate: Candidate) -> Findings:
     warnings = [
         *(_warning(rule, f"`{rule.id}` can never fire: {cause}") for rule, cause in idle(list(rules), enforced)),
         *_duplicates(rules),
-        *_annotations(rules),
         *_unmatched(rules, candidate),
         *_notices(policies[0]),
     ]
@@ -127,13 +125,6 @@ def _duplicates(rules: dict[Rule, str]) -> Iterator[Problem]:
         if (earlier := first.setdefault((layer, rule.id), rule)) is not rule:
             message = f"the id `{rule.id}` is also that of the rule at {earlier.path}:{earlier.line}"
             yield _warning(rule, message, "rename one: the log, tests and approvals know a rule by its id")
-
-
-def _annotations(rules: Iterable[Rule]) -> Iterator[Problem]:
-    for rule in rules:
-        for name in rule.annotations:
-            if suggestion := _nearest(name, _ANNOTATIONS):
-                yield _warning(rule, f"`@{name}` means nothing to Cedargate", suggestion)
 
 
 def _unmatched(rules: Iterable[Rule], candidate: Candidate) -> Iterator[Problem]:

@@ -70,6 +70,9 @@ cases:
   - exec: git push origin main
     expect: ask
     rule: push
+  - exec: git push --force origin main
+    expect: ask
+    rule: force-push
   - exec: [gh pr merge 1, npm publish]
     expect: ask
     rule: merge-or-publish

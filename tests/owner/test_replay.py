@@ -17,7 +17,7 @@ COMMANDS = [
     "cat docs/ghp_" + "a1B2" * 9,
     "tool --password hunter2x go",
     "curl https://api.example.org",
-    "echo x > ~/.bashrc",
+    "touch ~/.bashrc",
 ]
 
 
@@ -58,7 +58,7 @@ def test_a_new_glob_is_matched_against_paths_as_they_were(gate, worked, replay):
     assert replay(FORBID.format('Glob::"{src/app.py,scripts/*.sh,~/.bashrc}"'), "--fail-on-looser") == {
         "cat README.md src/app.py": ("stricter", "deny", "new"),
         "sh scripts/build.sh": ("stricter", "deny", "new"),
-        "echo x > ~/.bashrc": ("stricter", "deny", "new"),
+        "touch ~/.bashrc": ("stricter", "deny", "new"),
     }
 
 

@@ -58,7 +58,6 @@ def test_every_error_has_its_file_its_line_and_a_suggestion(gate, cli):
         (f'@id("all") {ANY} in Glob::"src/**"); {ANY} in Glob::"src/**") unless {{ context.approved }};', "`all`"),
         (f'{ANY} in Glob::"src/auht/**");', "matches nothing in the workspace did you mean `src/auth`?"),
         (f'@id("push") {ANY} in Program::"nc");', "the id `push` is also"),
-        (f'@obsreve {ANY} in Program::"nc");', "did you mean `observe`?"),
     ],
 )
 def test_a_rule_that_is_valid_and_does_nothing_is_a_warning(gate, cli, rules, warning):
