@@ -32,9 +32,9 @@ def explain(record: Body, policy: Policy | None, home: str) -> Body:
     if fixed := [remedy for remedy in remedies if remedy["kind"] == "none"]:
         remedies = fixed
     if record["verdict"] == Verdict.ASK:
-        how = f"run `cedargate approve {record['approval']}`" if "approval" in record else "agree at the host's prompt"
+        how = f"with `cedargate approve {record['approval']}`" if "approval" in record else "when asked"
         remedies.insert(
-            0, {"kind": "approve", "rule": "", "source": "", "advice": f"No change is needed if a human agrees: {how}."}
+            0, {"kind": "approve", "rule": "", "source": "", "advice": f"No change is needed if a human agrees {how}."}
         )
     distinct = list({str(remedy): remedy for remedy in remedies}.values())
     return {"decision": record, "rules": deciding_rules(record, policy), "remedies": distinct}

@@ -55,7 +55,7 @@ def check(lines: Iterable[bytes], public_key: str) -> Checked:
             text = data.decode()
             entry = _entry(text)
             if number == 1:
-                found.header = entry
+                found.header = entry | {"selection": dict(entry["selection"])}
                 if (entry["type"], entry["version"]) != ("header", VERSION):
                     raise ValueError  # noqa: TRY301 - the same end as any other line that cannot be read
             elif entry["type"] == "seal":

@@ -60,7 +60,8 @@ def _verify_export(path: str, key: str, advance: Callable[[int, int], None]) -> 
     with open(path, "rb") as file:
         checked = sealed.check(lines(file), key)
     about = {name: checked.header.get(name) for name in ("machine", "created", "selection")}
-    which = f"selected by {about['selection']}" if about["selection"] else "the whole chain"
+    selection = ", ".join(f"{name} {value}" for name, value in (about["selection"] or {}).items())
+    which = f"selected by {selection}" if selection else "the whole chain"
     intact = (
         f"is intact: {checked.records} records, {which}, signed by machine {about['machine']} at {about['created']}."
     )

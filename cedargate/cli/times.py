@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from authz.errors import InputError
-from authz.text import timestamp
 from cedargate.moments import parse_moment, parse_seconds
 
 
@@ -27,8 +26,11 @@ def moment(text: str) -> int:
 
 def described(since_us: int | None, until_us: int | None) -> str:
     """The time zone, and the moments that the user's words came to."""
-    bounds = [f"{word} {local(timestamp(us))}" for word, us in (("from", since_us), ("before", until_us)) if us]
-    return f"Times are in {datetime.now().astimezone():%Z (UTC%z)}" + f": {', '.join(bounds)}" * bool(bounds) + "."
+    given = (("from", since_us), ("before", until_us))
+    bounds = [f"{word} {datetime.fromtimestamp(us / 1e6, UTC).astimezone():%F %T %Z}" for word, us in given if us]
+    return (
+        f"Times are local, now {datetime.now().astimezone():%Z (UTC%z)}" + f": {', '.join(bounds)}" * bool(bounds) + "."
+    )
 
 
 Moment = Annotated[

@@ -44,6 +44,7 @@ class _Change:
     after: Policy
     fresh: tuple[globs.Pattern, ...]
     matcher: globs.GlobSet
+    same_rules: bool
 
 
 class Replay:
@@ -101,13 +102,14 @@ class Replay:
         before, after = None, self._compiled(profile)
         with suppress(CedargateError):
             before = self._past(version, profile)
-        for setting in ("rewrites", "programs") if before else ():
+        for setting in ("rewrites", "programs"):
             if before and getattr(before.settings, setting) != getattr(after.settings, setting):
                 self.notices.add(f"the candidate's `{setting}` differ, and are not replayed: calls are not read again")
         if before and len(before.settings.roots) != len(after.settings.roots):
             self.notices.add("the candidate's `roots` differ, and are not replayed: each path keeps its zone")
         fresh = tuple(p for p in after.patterns if not before or ("Glob", p.glob) not in before.engine.names)
-        return _Change(before, after, fresh, globs.GlobSet(fresh))
+        same_rules = before is not None and _enforced(before) == _enforced(after)
+        return _Change(before, after, fresh, globs.GlobSet(fresh), same_rules)
 
     def _rehear(self, record: Body, change: _Change) -> Iterator[_Reheard]:
         agent, context, queries = recall.recall(record, change.after)
@@ -125,7 +127,7 @@ class Replay:
                 possible.add(Verdict.DENY)
                 doubt = "the tree was examined only up to its first denied entry"
             yield _Reheard(ruling, frozenset(possible), doubt)
-        if "accesses_left_out" in record and (change.fresh or not change.before):
+        if "accesses_left_out" in record and not change.same_rules:
             yield _Reheard(Ruling(Verdict.ALLOW), _ANY, "the record lists only some of the call's accesses")
 
     def _fresh_groups(self, access: Body, record: Body, change: _Change) -> tuple[set[Uid], set[Uid], str]:
@@ -149,6 +151,10 @@ class Replay:
         else:
             return found, set(), ""
         return found, {("Glob", p.glob) for p in change.fresh if _reaches(p, below, roots, home)} - found, doubt
+
+
+def _enforced(policy: Policy) -> set[tuple[str, str]]:
+    return {(layer.name, rule.text) for layer in policy.engine.layers if not layer.observing for rule in layer.rules}
 
 
 def _supposing(policy: Policy, agent: Agent, query: Query, context: Context, unsure: set[Uid]) -> Iterator[Verdict]:

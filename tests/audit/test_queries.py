@@ -70,7 +70,7 @@ def test_each_filter_selects_and_counts(gate, cli):
     assert cli.json("log", "--by", "outcome") == [{"outcome": "none", "count": 1}, {"outcome": "ran", "count": 1}]
     assert cli.json("log", "--by", "action", "--limit", "1") == [{"action": "read", "count": 2}]
     assert sum(day["count"] for day in cli.json("log", "--by", "day")) == 2
-    assert "Times are in" in cli("log", "--since", "today", "--json").stderr
+    assert "Times are local" in cli("log", "--since", "today", "--json").stderr
     assert "invalid" in cli("log", "--path", "!a", expect=1).said
 
 
