@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from authz.errors import InputError
+from hooks.rescue import NOTED
 
 SHIM = os.path.join(os.path.dirname(os.path.abspath(__file__)), "cedargate_shim.py")
 
 TIMEOUT_S = 15
 """For the host. The shim gives up, and denies, well before."""
 
-Phase = Literal["before", "after", "start", "prompt"]
+Phase = Literal["before", "after", "start", "prompt", "rest"]
 Scope = Literal["all", "known"]
 """Whether the hook governs every project that it fires in, or only those set up for Cedargate."""
 
@@ -30,7 +31,7 @@ class Hook:
 
     def command(self, phase: Phase) -> str:
         """For a shell. A host lets the call run on most other statuses, such as that of a missing interpreter."""
-        return f"{shlex.join(self.arguments(phase))} || exit {0 if phase == 'prompt' else 2}"
+        return f"{shlex.join(self.arguments(phase))} || exit {0 if phase in NOTED else 2}"
 
 
 @dataclass(frozen=True)

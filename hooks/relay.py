@@ -19,6 +19,7 @@ from hooks import calls, hosts, recording
 from hooks.adapter import Adapter, Invocation, Reply
 from hooks.briefing import briefing
 from hooks.calls import ToolCall
+from hooks.rescue import NOTED
 
 
 class Relay:
@@ -36,14 +37,14 @@ class Relay:
                 return self._before(adapter, invocation)
             call = _parse(adapter, invocation)
             event = recording.event(adapter.name, invocation, call, self._token(adapter, invocation, call))
-            phases = {"start": self._start, "prompt": self._prompt}
+            phases = {"start": self._start, "prompt": self._prompt, "rest": self._rest}
             return phases.get(invocation.phase, self._after)(adapter, call, event)
         except CedargateError as error:
             cause = str(error)
         except Exception as error:  # noqa: BLE001
             structlog.get_logger().exception("relay failed", host=invocation.host)
             cause = f"an internal error ({type(error).__name__}); see `daemon.log`"
-        return Reply() if invocation.phase == "prompt" else Reply.blocking(refusal(cause).message)
+        return Reply() if invocation.phase in NOTED else Reply.blocking(refusal(cause).message)
 
     def _before(self, adapter: Adapter, invocation: Invocation) -> Reply:
         call, operations, fault = ToolCall(), [], ""
@@ -103,6 +104,10 @@ class Relay:
         request = pb.GetCapabilitiesRequest(token=event.token)
         if not call.subagent_id and self._connection.call("GetCapabilities", request).ledger:
             self._ledger.prompted(event.actor, event.turn, call.prompt)
+        return Reply()
+
+    def _rest(self, _adapter: Adapter, _call: ToolCall, event: Event) -> Reply:
+        self._ledger.rested(event.actor)
         return Reply()
 
     def _unreadable(self, token: str, call: ToolCall, names: Iterable[str]) -> set[str]:

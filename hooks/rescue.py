@@ -12,6 +12,9 @@ from authz.autostart import ensure_running, socket_path
 
 ATTEMPTS = 3
 
+NOTED = ("prompt", "rest")
+"""Phases that decide nothing. A failure there must not keep the user from speaking, or the agent from stopping."""
+
 
 def refusal(message: str) -> str:
     """With the message on stderr and exit status 2, this is the one deny that every host honours."""
@@ -20,8 +23,8 @@ def refusal(message: str) -> str:
 
 def refuse(cause: object) -> NoReturn:
     signal.alarm(0)
-    if sys.argv[-1] == "prompt":
-        os._exit(0)  # it is only noted, and the user must still be able to speak to the agent
+    if sys.argv[-1] in NOTED:
+        os._exit(0)
     message = f"Cedargate denied this call: {cause}. A human can run `cedargate doctor` to see what is wrong."
     for descriptor, text in ((1, refusal(message)), (2, message)):
         with suppress(OSError):

@@ -19,6 +19,9 @@ _ONLY_READ = frozenset(
     "sleep stat tail test tr tree true uname wc which whoami".split()
 )
 _GIT_ONLY_READS = frozenset(["blame", "diff", "grep", "log", "ls-files", "rev-parse", "show", "status"])
+_GIT_CHECKS_OUT = frozenset(
+    ["bisect", "checkout", "cherry-pick", "merge", "pull", "rebase", "revert", "stash", "switch"]
+)
 _TEMP = "Zone", "temp"
 _DEFAULTS = Ledger()
 
@@ -46,13 +49,16 @@ def footprint(case: Case) -> Footprint | None:
                 files[file] = None
     changes = [_real(file, case.cwd) for file in list(files)[:MAX_PATHS]]
     open_ended = len(files) > MAX_PATHS or any(path.endswith("/") for path in changes)
-    open_ended |= any(_runs_code(finding.access.resource) for finding in case.findings)
+    runners = [resource for finding in case.findings if _runs_code(resource := finding.access.resource)]
+    git = [found.subcommand for found in runners if isinstance(found, Command) and found.program == "git"]
+    open_ended |= bool(runners)
     return Footprint(
         project=encodable(case.project),
         root=encodable(case.root),
         reads=map(safe, list(reads)[:MAX_PATHS]),
         changes=[os.fsencode(path) for path in changes if not path.startswith(("/dev/", "/proc/"))],
         open_ended=open_ended or any(operation.HasField("code") for operation in case.call.operations),
+        by_git=len(git) == len(runners) and any(name.partition(" ")[0] in _GIT_CHECKS_OUT for name in git),
         limits=limits(case.policy),
     )
 

@@ -158,20 +158,22 @@ class Decision(_message.Message):
     def __init__(self, id: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., message: _Optional[str] = ..., rules: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., policy_version: _Optional[str] = ..., rewritten: _Optional[_Iterable[_Union[Operation, _Mapping]]] = ..., observed: _Optional[_Union[Verdict, str]] = ..., approval: _Optional[str] = ..., abort: _Optional[bool] = ..., footprint: _Optional[_Union[Footprint, _Mapping]] = ...) -> None: ...
 
 class Footprint(_message.Message):
-    __slots__ = ("project", "root", "reads", "changes", "open_ended", "limits")
+    __slots__ = ("project", "root", "reads", "changes", "open_ended", "limits", "by_git")
     PROJECT_FIELD_NUMBER: _ClassVar[int]
     ROOT_FIELD_NUMBER: _ClassVar[int]
     READS_FIELD_NUMBER: _ClassVar[int]
     CHANGES_FIELD_NUMBER: _ClassVar[int]
     OPEN_ENDED_FIELD_NUMBER: _ClassVar[int]
     LIMITS_FIELD_NUMBER: _ClassVar[int]
+    BY_GIT_FIELD_NUMBER: _ClassVar[int]
     project: str
     root: str
     reads: _containers.RepeatedScalarFieldContainer[str]
     changes: _containers.RepeatedScalarFieldContainer[bytes]
     open_ended: bool
     limits: LedgerLimits
-    def __init__(self, project: _Optional[str] = ..., root: _Optional[str] = ..., reads: _Optional[_Iterable[str]] = ..., changes: _Optional[_Iterable[bytes]] = ..., open_ended: _Optional[bool] = ..., limits: _Optional[_Union[LedgerLimits, _Mapping]] = ...) -> None: ...
+    by_git: bool
+    def __init__(self, project: _Optional[str] = ..., root: _Optional[str] = ..., reads: _Optional[_Iterable[str]] = ..., changes: _Optional[_Iterable[bytes]] = ..., open_ended: _Optional[bool] = ..., limits: _Optional[_Union[LedgerLimits, _Mapping]] = ..., by_git: _Optional[bool] = ...) -> None: ...
 
 class LedgerLimits(_message.Message):
     __slots__ = ("days", "bytes", "file_bytes")

@@ -78,7 +78,7 @@ def _row(record: Record) -> tuple[str, ...]:
         "violation": record["violations"],
         "undone": record["undone_by"],
         "uncertain": record["outcome"] == "unconfirmed" or any("shared_with" in entry for entry in entries),
-        "not all restorable": not all(entry["restorable"] for entry in entries),
+        "not all restorable": any(entry["before"] and not entry["restorable"] for entry in entries),
     }
     summary = record["summary"] + "".join(f" [{mark}]" for mark, holds in marks.items() if holds)
     return record["id"], times.local(record["time"]), _actor(record), summary, record["intent"]
@@ -111,7 +111,11 @@ def listing(
             terminal.emit(record)
         return
     listed = list(records)
-    terminal.table(("id", "time", "by", "change", "intent"), map(_row, listed), wide=-2)
+    rows = [_row(record) for record in listed]
+    if len({record.get("workspace") for record in listed}) > 1:
+        names = (os.path.basename(record.get("workspace", "")) for record in listed)
+        rows = [(*row[:3], f"{name}: {row[3]}", row[4]) for row, name in zip(rows, names, strict=True)]
+    terminal.table(("id", "time", "by", "change", "intent"), rows, wide=-2)
     if not list(_sound(listed)):
         terminal.say("No change matches.", error=True)
 
@@ -159,7 +163,8 @@ def _described(record: Record) -> dict[str, Any]:
         "violations": [
             f"{found['action']} {found['path']} [{', '.join(found['rules'])}]" for found in record["violations"]
         ],
-        **{key: record[key] for key in ("derived_from", "notes", "undone_by", "undo")},
+        **{key: record[key] for key in ("derived_from", "notes", "undone_by")},
+        "undo": "" if record["undone_by"] else record["undo"],
     }
 
 
@@ -219,7 +224,7 @@ def _explain(plan: Record) -> None:
     })  # fmt: skip
     terminal.quoted(plan["diff"], diff=True)
     if any(left.get("uncertain") for left in plan["skipped"]):
-        terminal.say("`--include-uncertain` also undoes what someone else may have changed.")
+        terminal.say("`--include-uncertain` undoes the doubtful ones too.")
     for conflict in plan["conflicts"]:
         terminal.say(one_line(f"Conflict in {conflict['path']}: {conflict['why']}."))
         terminal.quoted(conflict["diff"], diff=True)
@@ -230,6 +235,7 @@ def rollback(
     context: typer.Context,
     change: Annotated[str | None, typer.Argument(metavar="[ID]", help="One change.")] = None,
     *,
+    last: Annotated[bool, typer.Option("--last", help="The latest turn that changed this project.")] = False,
     turn: _Turn = "",
     session: _Session = "",
     task: _Task = "",
@@ -244,9 +250,22 @@ def rollback(
     """Undo a change, a turn, a session or a task. Later edits are kept; one that overlaps stops it, with exit 1."""
     from authz.v1 import ledger_pb2 as pb
 
-    if not (change or turn or session or task):
-        raise typer.BadParameter("give an ID, `--turn`, `--session` or `--task`")
-    admin, request = _admin(), pb.RollbackRequest(filter=_filter(context.params), include_uncertain=include_uncertain)
+    if not (change or last or turn or session or task):
+        raise typer.BadParameter("give an ID, `--last`, `--turn`, `--session` or `--task`")
+    admin, given = _admin(), context.params
+    if last:
+        given = given | {"workspace": workspace or "."}
+        standing = (
+            r for r in _sound(admin.changes(_filter(given))) if r.get("kind") == "change" and not r["undone_by"]
+        )
+        if (latest := next(standing, None)) is None:
+            raise InputError("no change in this project is left to roll back")
+        given |= {
+            "session": latest["session"],
+            "turn": latest["turn"],
+            "change": "" if latest["turn"] else latest["id"],
+        }
+    request = pb.RollbackRequest(filter=_filter(given), include_uncertain=include_uncertain)
     plan = admin.rollback(request)
     acting = bool(plan["steps"]) and not plan["conflicts"] and not dry_run
     if not as_json or (acting and not yes):
@@ -259,7 +278,8 @@ def rollback(
     if as_json:
         terminal.emit(plan | {"answer": answer or None})
     elif plan.get("record"):
-        terminal.say(f"Rolled back. `cedargate ledger rollback {plan['record']}` brings it back.")
+        done = "Rolled back in part" if plan["skipped"] else "Rolled back"
+        terminal.say(f"{done}. `cedargate ledger rollback {plan['record']}` brings it back.")
     else:
         later = " Run the same command when you are ready." if answer == "defer" else ""
         terminal.say(f"Nothing was changed.{later}")

@@ -15,6 +15,8 @@ from enforcement.ledger.planning import Step
 from enforcement.ledger.states import State
 from enforcement.ledger.store import Store, digest
 
+_SYNCED_SINGLY = 500
+
 
 class Journal:
     def __init__(self, store: Store, call: str, steps: list[Step]) -> None:
@@ -75,14 +77,12 @@ class Journal:
                     beside = os.path.dirname(beside)
                 self._staged[path] = f"{beside}/.cedargate-undo-{self._call}-{number}"
         self._save(ready=False)
+        few = len(self._staged) <= _SYNCED_SINGLY
         for path, now, new in self._steps:
-            if new and path in self._staged:
-                _write(
-                    self._staged[path],
-                    new,
-                    self._store.copy(new.hash),
-                    path if now else os.path.dirname(self._staged[path]),
-                )
+            if new and (staged := self._staged.get(path)):
+                _write(staged, new, self._store.copy(new.hash), path if now else os.path.dirname(staged), durable=few)
+        if not few:
+            os.sync()
         if ready:
             self._save(ready=True)
 
@@ -117,7 +117,7 @@ class Journal:
         self._store.rows("DELETE FROM journal WHERE call = ?", [self._call])
 
 
-def _write(staged: str, state: State, data: bytes, owned_like: str) -> None:
+def _write(staged: str, state: State, data: bytes, owned_like: str, *, durable: bool) -> None:
     if state.kind == "link":
         os.symlink(data, os.fsencode(staged))
         return
@@ -128,7 +128,8 @@ def _write(staged: str, state: State, data: bytes, owned_like: str) -> None:
             owner = os.lstat(owned_like)
             os.fchown(file.fileno(), owner.st_uid, owner.st_gid)
         os.fchmod(file.fileno(), stat.S_IMODE(state.mode))
-        os.fsync(file.fileno())
+        if durable:
+            os.fsync(file.fileno())
 
 
 def _holds(path: str, state: State | None) -> bool:

@@ -72,6 +72,7 @@ class OpenCall(BaseModel):
     """Set for a rollback."""
 
     open_ended: bool = False
+    by_git: bool = False
     named: list[str] = Field(default_factory=list)
     """The paths that it was expected to change. One that ends in `/` stands for a tree."""
 

@@ -1,15 +1,17 @@
 """From what was seen during a call to its record."""
 
 from authz.screen import Screen
-from authz.v1.authz_pb2 import VERDICT_ALLOW
+from authz.v1.authz_pb2 import VERDICT_ALLOW, VERDICT_DENY
 from enforcement.ledger import records, states
 from enforcement.ledger.calls import OpenCall, Seen
 from enforcement.ledger.records import Record
 from enforcement.ledger.states import Copier, State
+from enforcement.ledger.store import now_us
 
 UNCONFIRMED = "unconfirmed"
 
 _LISTED = 10
+_LONG_S = 3
 
 
 def look_at_named(call: OpenCall, copier: Copier) -> None:
@@ -34,7 +36,15 @@ def settle(call: OpenCall, outcome: str, unwatched: list[str]) -> None:
     call.seen = {path: seen for path, seen in changed.items() if confirmed or seen.alone}
     if not confirmed:
         call.notes.append("The host never said that this call ran. These changes came after it, and may be anyone's.")
-    if unwatched:
+    elif (seconds := (now_us() - call.started_us) // 1_000_000) >= _LONG_S:
+        call.notes.append(f"The call took {seconds} s, a prompt included. An edit that you saved meanwhile is in here.")
+    if any(not seen.alone and not seen.shared_with for seen in call.seen.values()):
+        call.notes.append("Another call of the same agent ran at the same time, and may have made these changes.")
+    if call.by_git:
+        call.notes.append(
+            "Git did this. A rollback restores files, not the branch or the stash: prefer to undo it with git."
+        )
+    if unwatched := [path for path in unwatched if not path.endswith("/.git")]:
         names = ", ".join(records.shown(path, call.root) + "/" for path in sorted(unwatched, key=len)[:_LISTED])
         more = f" and {len(unwatched) - _LISTED} more" if len(unwatched) > _LISTED else ""
         call.notes.append(f"Changes inside {names}{more} are neither watched nor restored.")
@@ -48,6 +58,11 @@ def violations(call: OpenCall, screen: Screen) -> list[Record]:
             unjudged.setdefault("write" if seen.after else "delete", []).append(
                 path + "/" * (state.kind == "directory")
             )
+    # Another branch often has other workflows or instructions. Only what is denied outright counts against git.
+    for action, paths in unjudged.items() if call.by_git else ():
+        unjudged[action] = [
+            path for path, found in screen.refused(action, paths).items() if found.verdict == VERDICT_DENY
+        ]
     return [
         {"action": action, "path": records.shown(path, call.root), "rules": [rule.id for rule in result.rules]}
         for action, paths in unjudged.items()

@@ -7,18 +7,23 @@ from functools import cached_property
 
 from pathspec import GitIgnoreSpec
 
+from authz.files import Watch
+
 _CACHES = {".git", ".hg", ".svn", ".jj", "node_modules", "__pycache__", ".tox"}
 _CACHE_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
 
 
 class Ignores:
     def __init__(self, root: str) -> None:
-        self._root = root
+        self._root, self._watch = root, Watch()
         self._specs: dict[str, list[tuple[int, GitIgnoreSpec]]] = {}
+
+    def stale(self) -> bool:
+        return not self._watch.unchanged()
 
     def forget(self) -> None:
         """After a `.gitignore` has changed."""
-        self._specs.clear()
+        self._specs, self._watch = {}, Watch()
         self.__dict__.pop("_tracked", None)
 
     def ignored(self, path: str, *, directory: bool) -> bool:
@@ -40,8 +45,9 @@ class Ignores:
     def _specs_for(self, directory: str) -> list[tuple[int, GitIgnoreSpec]]:
         """The nearest first, each with the length of its directory's prefix."""
         if directory not in self._specs:
+            self._watch.see(f"{directory}/.gitignore")
             top = len(directory) <= len(self._root)
-            lines = _lines(f"{directory}/.git/info/exclude") * top + _lines(f"{directory}/.gitignore")
+            lines = (self._repository_lines() if top else []) + _lines(f"{directory}/.gitignore")
             above = [] if top else self._specs_for(directory.rpartition("/")[0])
             self._specs[directory] = above
             # A pattern that cannot be read ignores nothing, so more is copied, never less.
@@ -50,15 +56,25 @@ class Ignores:
                     self._specs[directory] = [(len(directory) + 1, GitIgnoreSpec.from_lines(lines)), *above]
         return self._specs[directory]
 
+    def _repository_lines(self) -> list[str]:
+        """The user's own patterns, then the repository's."""
+        if not (exclude := self._git("rev-parse", "--git-path", "info/exclude")):
+            return []
+        usual = os.path.join(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"), "git/ignore")
+        files = self._git("config", "--path", "core.excludesFile") or usual, exclude
+        return [line for name in files for line in _lines(os.path.join(self._root, name))]
+
+    def _git(self, *arguments: str) -> str:
+        command = ["git", "-c", "core.fsmonitor=", "-C", self._root, *arguments]
+        try:
+            return os.fsdecode(subprocess.run(command, capture_output=True, timeout=30, check=False).stdout).strip("\n")
+        except (OSError, subprocess.TimeoutExpired):
+            return ""
+
     @cached_property
     def _tracked(self) -> frozenset[str]:
         """Files that git tracks though a pattern names them, and the directories on the way."""
-        command = ["git", "-c", "core.fsmonitor=", "-C", self._root, "ls-files", "-zci", "--exclude-standard"]
-        try:
-            listed = subprocess.run(command, capture_output=True, timeout=30, check=False).stdout
-        except (OSError, subprocess.TimeoutExpired):
-            return frozenset()
-        names = [os.fsdecode(name).split("/") for name in listed.split(b"\0") if name]
+        names = [name.split("/") for name in self._git("ls-files", "-zci", "--exclude-standard").split("\0") if name]
         return frozenset("/".join([self._root, *parts[:end]]) for parts in names for end in range(1, len(parts) + 1))
 
 

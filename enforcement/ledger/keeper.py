@@ -11,6 +11,7 @@ from authz.screen import Screen
 from authz.v1 import authz_pb2 as pb
 from enforcement.ledger import pruning
 from enforcement.ledger.calls import OpenCall, OpenCalls
+from enforcement.ledger.roots import Roots
 from enforcement.ledger.states import Copier
 from enforcement.ledger.store import Store
 
@@ -21,7 +22,7 @@ class Keeper:
     def __init__(self, store: Store, connection: Connection) -> None:
         self._store, self._connection = store, connection
         self._lock = threading.Lock()
-        self._copying, self._prune_at = 0, 0.0
+        self._copying, self._floor, self._prune_at = 0, 0, 0.0
         self._token = lru_cache(maxsize=256)(self._open_session)
 
     @contextmanager
@@ -41,13 +42,17 @@ class Keeper:
             with self._lock:
                 self._copying -= 1
 
-    def prune(self, limits: pb.LedgerLimits, calls: OpenCalls, live: Collection[str], *, soon: bool = False) -> None:
+    def prune(self, limits: pb.LedgerLimits, calls: OpenCalls, roots: Roots, *, soon: bool = False) -> None:
         """Only when it is due, or the store is over its size."""
         with self._lock:
             self._prune_at *= not soon
-            if not self._copying and (time.monotonic() >= self._prune_at or self._store.size() > limits.bytes):
+            if not self._copying and (
+                time.monotonic() >= self._prune_at or self._store.size() > max(limits.bytes, self._floor)
+            ):
                 self._prune_at = time.monotonic() + PRUNE_EVERY_S
-                pruning.prune(self._store, limits, calls.listed(), live)
+                pruning.prune(self._store, limits, calls.listed(), roots)
+                # What cannot be pruned now is not tried again at every call.
+                self._floor = self._store.size() + limits.bytes // 16
 
     def _open_session(self, host: str, project: str) -> str:
         """What is copied depends on what the host's main agent may read, not on a narrower subagent or profile."""

@@ -1,48 +1,40 @@
 """Taking one change out of a text that has since been edited elsewhere."""
 
-from difflib import SequenceMatcher
-from typing import NamedTuple
-
-
-class Hunk(NamedTuple):
-    start: int
-    end: int
-    lines: tuple[bytes, ...]
-
-    def collides(self, other: "Hunk") -> bool:
-        """Neighbouring lines do not. Two insertions at one place do, for their order is not known."""
-        return (self.start < other.end and other.start < self.end) or self[:2] == other[:2]
-
-
-def _common(one: list[bytes], other: list[bytes]) -> int:
-    return next((n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
-
-
-def _hunks(base: list[bytes], other: list[bytes]) -> set[Hunk]:
-    head = _common(base, other)
-    tail = _common(base[head:][::-1], other[head:][::-1])
-    old, new = base[head : len(base) - tail], other[head : len(other) - tail]
-    return {
-        Hunk(head + start, head + end, tuple(new[first:last]))
-        for kind, start, end, first, last in SequenceMatcher(None, old, new).get_opcodes()
-        if kind != "equal"
-    }
+from enforcement.ledger.lines import Hunk, hunks
 
 
 def undone(before: bytes, after: bytes, current: bytes) -> bytes | None:
-    """`current` without the change from `before` to `after`. None when a later edit overlaps it."""
+    """`current` without the change from `before` to `after`. None when a later edit overlaps it, or may."""
     if current in {before, after}:
         return before
     if any(b"\0" in text for text in (before, after, current)):
         return None
-    base = after.splitlines(keepends=True)
-    ours, theirs = (_hunks(base, text.splitlines(keepends=True)) for text in (before, current))
-    merged, position, reach = [], 0, None
-    for hunk in sorted(ours | theirs):
-        if reach and reach.collides(hunk):
+    base, *others = (text.splitlines(keepends=True) for text in (after, before, current))
+    forwards = [hunks(base, other) for other in others]
+    # Repeated lines can be matched in more than one way. The result counts only if both ends give the same.
+    backwards = [
+        [Hunk(len(base) - end, len(base) - start, lines[::-1]) for start, end, lines in hunks(base[::-1], other[::-1])]
+        for other in others
+    ]
+    results = {
+        _merged(base, {*ours, *theirs}) for ours, _ in (forwards, backwards) for _, theirs in (forwards, backwards)
+    }
+    return results.pop() if len(results) == 1 else None
+
+
+def _collide(first: Hunk, second: Hunk) -> bool:
+    """Neighbouring lines do not, unless their order is not known or the second continues a block that goes."""
+    continues = not first.lines and first.end == second.start == second.end and second.lines[0][:1] in b" \t"
+    return (first.start < second.end and second.start < first.end) or first[:2] == second[:2] or continues
+
+
+def _merged(base: list[bytes], changes: set[Hunk]) -> bytes | None:
+    merged, position, previous = [], 0, None
+    for hunk in sorted(changes):
+        if previous and _collide(previous, hunk):
             return None
         merged += [*base[position : hunk.start], *hunk.lines]
-        position, reach = hunk.end, hunk
+        position, previous = hunk.end, hunk
     merged += base[position:]
     # A last line without its line break cannot have another put after it.
     return None if any(not line.endswith((b"\n", b"\r")) for line in merged[:-1]) else b"".join(merged)

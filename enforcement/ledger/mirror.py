@@ -14,6 +14,8 @@ from enforcement.ledger.store import Store
 
 MAX_ENTRIES = 300_000
 
+_SECRETS = {states.SECRET, states.WAS_SECRET}
+
 
 class Change(NamedTuple):
     path: str
@@ -84,12 +86,17 @@ class Mirror:
         identity, dirty = (status.st_dev, status.st_ino), self._events.drain()
         first = self.root not in self.entries
         if dirty is None or identity != known or any(path.endswith("/.gitignore") for path in dirty):
-            self._ignores.forget()
+            if dirty is not None or self._ignores.stale():
+                self._ignores.forget()
             self._found[self.root] = State("directory", 0)
             self._walk(self.root, adopting=first)
         else:
             for path in sorted({*dirty, *also}):
                 self._revisit(path)
+        secrets = {old.mark for path in self._found if (old := self.entries.get(path)) and old.uncopied in _SECRETS}
+        for path, state in self._found.items() if secrets else ():
+            if state and state.mark in secrets and path not in self.entries:
+                self._found[path] = state._replace(uncopied=states.WAS_SECRET)
         found = copier.copied(self._within(budget))
         changes = [
             Change(path, self.entries.get(path), state)

@@ -47,7 +47,7 @@ class Plan:
             json.dumps([[path, *(side and side[:3] for side in sides)] for path, *sides in self.steps]).encode()
         )
 
-    def shown(self) -> Record:
+    def shown(self, *, diff: bool) -> Record:
         steps = [(records.shown(path, self.root), now, wanted) for path, now, wanted in self.steps]
         return {
             "version": 1,
@@ -56,14 +56,22 @@ class Plan:
                 {key: record[key] for key in ("id", "time", "summary", "intent", "notes")} for record in self.changes
             ],
             "steps": [{"path": name, "action": "restore" if wanted else "remove"} for name, _, wanted in steps],
-            "diff": diffs.joined(self.copier.store, steps),
+            "diff": diffs.joined(self.copier.store, steps) if diff else "",
             "skipped": self.skipped,
             "conflicts": self.conflicts,
             "digest": self.digest,
         }
 
     def _undo_record(self, record: Record) -> None:
-        doubts = {name: why for name, entry in record["paths"].items() if (why := self._obstacle(record, name, entry))}
+        paths = record["paths"].items()
+        gone = (name for name, e in paths if not (e["restorable"] or e["after"]) and e["before"]["kind"] == "file")
+        lost = next(gone, "")
+        doubts = {name: why for name, entry in paths if (why := self._obstacle(record, entry, lost))}
+        # What is not in the store could not be brought back, so it is never replaced.
+        for name in record["paths"].keys() - doubts.keys():
+            if (now := self._wanted[path := records.absolute(record, name)]) and now.uncopied:
+                self._conflict(path, f"it cannot be copied now, as {now.uncopied}", record["id"])
+                return
         moves = {name: entry["from"] for name, entry in record["paths"].items() if "from" in entry}
         moves = {name: source for name, source in moves.items() if not doubts.keys() & {name, source}}
         done = set(doubts)
@@ -75,14 +83,15 @@ class Plan:
             if name not in done:
                 self._undo(record, name, *records.sides(entry))
 
-    def _obstacle(self, record: Record, name: str, entry: Record) -> Record:
-        now = self._wanted[records.absolute(record, name)]
-        # What is not in the store could not be brought back, so it is never replaced.
-        if why := entry.get("why") or (now and now.uncopied):
-            return {"why": why}
-        others = set(entry.get("shared_with", ()))
-        if not self.include_uncertain and (others or record["outcome"] == UNCONFIRMED):
-            return {"why": f"{', '.join(sorted(others)) or 'a person'} may have made this change", "uncertain": True}
+    def _obstacle(self, record: Record, entry: Record, lost: str) -> Record:
+        if not entry["restorable"]:
+            return {"why": f"it cannot be {'brought back' if entry['before'] else 'removed'}, as {entry['why']}"}
+        if self.include_uncertain:
+            return {}
+        if others := ", ".join(entry.get("shared_with", ())) or "a person" * (record["outcome"] == UNCONFIRMED):
+            return {"why": f"{others} may have made this change", "uncertain": True}
+        if lost and entry["change"] == "created" and entry["after"]["kind"] == "file":
+            return {"why": f"it may be all that is left of {lost}", "uncertain": True}
         return {}
 
     def _move_back(self, record: Record, name: str, source: str) -> bool:
@@ -90,7 +99,10 @@ class Plan:
         target, origin = records.absolute(record, name), records.absolute(record, source)
         now, after = self._wanted[target], records.sides(record["paths"][name])[1]
         before = records.sides(record["paths"][source])[0]
-        if not (now and after and before and now.kind == after.kind == before.kind) or self._wanted[origin]:
+        if (
+            not (now and after and before and before.hash == after.hash and now.kind == after.kind == before.kind)
+            or self._wanted[origin]
+        ):
             return False
         self._wanted[origin] = now._replace(mode=before.mode if now.mode == after.mode else now.mode)
         self._wanted[target] = None

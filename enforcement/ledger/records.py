@@ -55,17 +55,22 @@ def _entry(seen: Seen) -> Record:
     )
 
 
-def _pair_renames(paths: dict[str, Record]) -> None:
-    """Bytes that left one path and appeared at one other."""
-    kept = {"deleted": "before", "created": "after"}
-    found: dict[tuple[str, str], list[str]] = {}
-    for name, entry in paths.items():
-        if entry["change"] in kept and (content := entry[kept[entry["change"]]].get("hash")):
-            found.setdefault((entry["change"], content), []).append(name)
-    for (change, content), names in found.items():
-        sources = found.get(("deleted", content), [])
-        if change == "created" and len(names) == len(sources) == 1:
-            paths[names[0]] |= {"change": "renamed", "from": sources[0]}
+def _renames(seen: Mapping[str, Seen]) -> dict[str, str]:
+    """For each file that appeared, the one path that it left: by the file's identity, or else by its bytes."""
+    sources: dict[str, list[str]] = {}
+    for path, change in seen.items():
+        if change.before and change.before.hash and not change.after:
+            for key in (change.before.mark, change.before.hash):
+                sources.setdefault(key, []).append(path)
+    found: dict[str, str] = {}
+    taken = set()
+    for field in ("mark", "hash"):
+        for path, change in seen.items():
+            named = sources.get(getattr(change.after, field), []) if change.after and not change.before else []
+            if len(named) == 1 and path not in found and named[0] not in taken and change.after and change.after.hash:
+                found[path] = named[0]
+                taken.add(named[0])
+    return found
 
 
 def summary(paths: Mapping[str, Record]) -> str:
@@ -74,7 +79,7 @@ def summary(paths: Mapping[str, Record]) -> str:
     files = {
         name: entry for name, entry in listed.items() if (entry["after"] or entry["before"])["kind"] != "directory"
     }
-    listed = {name: entry for name, entry in files.items() if entry["restorable"]} or files or listed
+    listed = {name: entry for name, entry in files.items() if entry["restorable"] or entry["before"]} or files or listed
     if len(listed) > 3:
         counts = Counter(entry["change"] for entry in listed.values())
         return ", ".join(f"{_verb(change)} {count} path{'s' * (count > 1)}" for change, count in counts.items())
@@ -90,7 +95,8 @@ def _verb(change: str) -> str:
 def write(store: Store, call: OpenCall, outcome: str, violations: list[Record]) -> Record:
     time_us = now_us()
     paths = {shown(path, call.root): _entry(seen) for path, seen in sorted(call.seen.items())}
-    _pair_renames(paths)
+    for path, source in _renames(call.seen).items():
+        paths[shown(path, call.root)] |= {"change": "renamed", "from": shown(source, call.root)}
     actor = call.actor
     record = {
         "version": VERSION,

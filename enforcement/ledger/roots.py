@@ -1,12 +1,12 @@
 """The roots in use. Each has a thread of its own, so that a large one holds up no other."""
 
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
-from enforcement.ledger import pruning
 from enforcement.ledger.mirror import MAX_ENTRIES, Change, Mirror, TooManyFilesError
 from enforcement.ledger.states import Copier
 from enforcement.ledger.store import Store, now_us
@@ -14,6 +14,11 @@ from enforcement.ledger.store import Store, now_us
 T = TypeVar("T")
 
 MAX_IDLE = 8
+
+_RECORDED = """
+    SELECT DISTINCT path FROM touched JOIN records ON record = n
+    WHERE workspace = ? AND NOT forgotten AND (before > '' OR after > '')
+"""
 
 
 class Root:
@@ -53,8 +58,10 @@ class Root:
             self._policy_version = found[0][0] if found else ""
         if version == self._policy_version:
             return False
-        recorded = list(copier.unreadable(pruning.recorded_paths(self._store, project)))
-        pruning.forget(self._store, recorded)
+        kept = [os.fsdecode(path) for (path,) in self._store.rows(_RECORDED, [project])]
+        recorded = [(os.fsencode(path),) for path in copier.unreadable(kept)]
+        with self._store.transaction() as connection:
+            connection.executemany("UPDATE touched SET forgotten = 1 WHERE path = ?", recorded)
         mirrored = bool(self._policy_version) and self._mirror().rescreen(copier)
         self._store.rows("REPLACE INTO roots VALUES (?, ?, ?)", [self.path, now_us(), version])
         self._policy_version = version
@@ -76,7 +83,7 @@ class Root:
 class Roots:
     def __init__(self, store: Store, home: str) -> None:
         self._store, self._home = store, home
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self.live: dict[str, Root] = {}
 
     def submit(self, path: str, job: Callable[[Root], T]) -> "Future[T]":
@@ -85,9 +92,8 @@ class Roots:
             root = self.live.pop(path) if path in self.live else Root(self._store, path, self._home)
             self.live[path] = root
             root.jobs += 1
-            for idle in [old for old in list(self.live.values())[:-MAX_IDLE] if not old.jobs]:
-                self.live.pop(idle.path).release()
-                idle.worker.shutdown(wait=False)
+            for idle in list(self.live)[:-MAX_IDLE]:
+                self.release(idle)
 
         def run() -> T:
             try:
@@ -98,6 +104,15 @@ class Roots:
                     root.jobs -= 1
 
         return root.worker.submit(run)
+
+    def release(self, path: str) -> bool:
+        """Let go of a root, unless it is at work."""
+        with self._lock:
+            root = self.live.get(path)
+            if root and not root.jobs and not root.turn.locked():
+                self.live.pop(path).release()
+                root.worker.shutdown(wait=False)
+            return path not in self.live
 
     @contextmanager
     def at_rest(self, path: str, policy_version: str) -> Iterator[Root | None]:

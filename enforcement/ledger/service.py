@@ -56,7 +56,7 @@ class LedgerService:
             call = self._call(changes)
             with self._writer.copier(call) as copier:
                 plan = Plan(copier, changes, request.include_uncertain)
-                shown = plan.shown()
+                shown = plan.shown(diff=not request.answer)
                 if request.answer in _DECLINED:
                     self._govern(changes, _DECLINED[request.answer])
                 elif request.answer == pb.ANSWER_ACCEPT:

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from authz.files import settled
 from enforcement.ledger.store import Store
 
-IGNORED = "it is ignored, like build output"
+IGNORED = "it is ignored, or lies in a directory that is"
 SECRET = "the policy denies reading it"  # noqa: S105 - a reason
+WAS_SECRET = "it was moved from a place that the policy denies reading"  # noqa: S105 - likewise
 HUGE = "it is over the size limit for one file"
 NO_ROOM = "the workspace is over the ledger's size limit"
 SPECIAL = "it is not a plain file, or cannot be read"

@@ -51,6 +51,7 @@ def opened(event: Event, decision: pb.Decision) -> OpenCall:
         decision=decision.id,
         policy_version=decision.policy_version,
         open_ended=footprint.open_ended,
+        by_git=footprint.by_git,
         named=list(map(os.fsdecode, footprint.changes)),
         file_bytes=footprint.limits.file_bytes,
         root_bytes=footprint.limits.bytes // 2,
@@ -112,9 +113,13 @@ class Writer:
         return None
 
     def prompted(self, actor: Actor, turn: str, prompt: str) -> None:
-        """A new turn. Calls of the last one that are still open were refused at the host's prompt, or cut off."""
         self._turns.begin(actor.conversation, turn, prompt)
-        self._abandon([call for call in self.calls.listed() if call.actor == actor])
+        self.rested(actor)
+
+    def rested(self, actor: Actor) -> None:
+        """The agent is between turns. Its open calls were refused at the host's prompt, or cut off."""
+        if os.path.exists(self.store.path):
+            self._abandon([call for call in self.calls.listed() if call.actor == actor])
 
     def begin(self, call: OpenCall) -> None:
         """For a call that changes only the paths that it names."""
@@ -137,7 +142,7 @@ class Writer:
         """Close the calls that will never report, and prune."""
         if self._limits:
             self._abandon([call for call in self.calls.listed() if now_us() - call.started_us > OPEN_US])
-            self._keeper.prune(self._limits, self.calls, list(self._roots.live))
+            self._keeper.prune(self._limits, self.calls, self._roots)
 
     def close(self) -> None:
         self._roots.close()
@@ -181,7 +186,7 @@ class Writer:
             forgot = root.apply_policy(call.policy_version, call.project, copier)
         self._shed()
         if self._limits and (forgot or not call.open_ended):
-            self._keeper.prune(self._limits, self.calls, list(self._roots.live), soon=forgot)
+            self._keeper.prune(self._limits, self.calls, self._roots, soon=forgot)
 
     def _begin_watching(self, root: Root, call: OpenCall) -> str:
         try:
@@ -212,7 +217,7 @@ class Writer:
         self._catch_up(root, call)
         record = self._record(call, outcome, list(root.mirror.ignored_directories) if root.mirror else [])
         if record and self._limits:
-            self._keeper.prune(self._limits, self.calls, list(self._roots.live))
+            self._keeper.prune(self._limits, self.calls, self._roots)
         return record
 
     def _record(self, call: OpenCall, outcome: str, unwatched: list[str]) -> Record | None:

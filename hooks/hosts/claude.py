@@ -23,6 +23,8 @@ _EVENTS: dict[str, Phase] = {
     "UserPromptSubmit": "prompt",
     "SessionStart": "start",
     "SubagentStart": "start",
+    "SubagentStop": "rest",
+    "SessionEnd": "rest",
 }
 _LOCAL_SETTINGS = ".claude/settings.local.json"
 

@@ -20,6 +20,7 @@ _EVENTS: dict[str, Phase] = {
     "UserPromptSubmit": "prompt",
     "SessionStart": "start",
     "SubagentStart": "start",
+    "Stop": "rest",
 }
 _AGENT_TOOLS = (
     *("send_input", "send_message", "followup_task", "list_agents", "list_agent_models"),

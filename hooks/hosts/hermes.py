@@ -78,6 +78,8 @@ class Hermes(_plugin.PluginAdapter):
         "`--safe-mode` and `--ignore-user-config` skip the plugin, and each profile needs its own `init`.",
         "A gateway and its scheduled jobs count as working where the gateway started: govern them with `init --user`.",
         "Input to a running program is read as a shell command, one piece at a time.",
+        "The terminal keeps variables between calls, and a path that comes from one is not known to the check.",
+        "`computer_use` and the browser tools that run code always ask.",
         "Paths are judged on this machine, also when the terminal runs in a container or over SSH.",
         "A plugin cannot end the run, so a profile's abort only denies.",
     )

@@ -108,7 +108,6 @@ class Omp(_plugin.PluginAdapter):
     name = "omp"
     title = "oh-my-pi"
     programs = ("omp",)
-    relocating: ClassVar[Mapping[str, tuple[str, ...]]] = {"PI_CODING_AGENT_DIR": _SETTINGS}
     limits = (
         "`--no-extensions` and `--config` can skip the extension, and each profile needs its own `init`.",
         "A session that moves to another project stays under the policy of the one it started in.",
@@ -152,6 +151,11 @@ class Omp(_plugin.PluginAdapter):
         kept = [line for owner, line in lines if owner is None or owner in readable]
         count = sum(owner not in readable and line.startswith("*") for owner, line in lines)
         return _plugin.replacing("\n".join([*kept, hits.notice(count or len(hidden))]))
+
+    def settings_paths(self, environment: Mapping[str, str]) -> list[str]:
+        """Three variables, and a profile, can each move them."""
+        home = _home(Target(environment.get("HOME", ""), environment))
+        return [f"{home}/{name}" for name in _SETTINGS] if os.path.isabs(home) else []
 
     def register(self, plan: Plan, target: Target, hook: Hook | None) -> None:
         _plugin.install(plan, f"{_home(target)}/extensions/{_EXTENSION}.js", hook, "shim.js", "omp.js")

@@ -42,7 +42,7 @@ def test_an_edit_and_a_sed_are_listed_with_their_intent_and_rolled_back(machine,
         assert "Tidy the sample" in record["intent"]
         assert "src/app.py" in record["derived_from"]
     assert machine.sh("git status --porcelain") != status
-    machine.cli("ledger", "rollback", "--turn", records[0]["turn"], "--yes")
+    machine.cli("ledger", "rollback", "--last", "--yes")
     assert machine.sh("git status --porcelain") == status
 
 

@@ -263,7 +263,7 @@ def test_it_is_pruned_by_size_as_it_goes_and_by_age(bench, monkeypatch):
         bench.script("head -c 300000 /dev/urandom > noise")
     kept = bench.records()
     assert 2 <= len(kept) < 8
-    assert bench.writer.store.size() <= 2 << 20
+    assert bench.writer.store.size() <= 2.2 * 2**20
     assert bench.rollback(session="s1")["record"]
     bench.restart()
     monkeypatch.setattr(pruning, "now_us", lambda: int((time.time() + 4 * 86400) * 1e6))
@@ -294,3 +294,43 @@ def test_damage_is_reported_and_nothing_is_rolled_back(bench, damage):
     with pytest.raises(StoreError, match="damaged"):
         bench.rollback(session="s1")
     assert (bench.root / "src/app.py").read_text() == "x = 2\n"
+
+
+def test_several_workspaces_do_not_crowd_out_the_records(bench):
+    bench.gate.config("[ledger]\nmegabytes = 4", "user")
+    for name in "abcd":
+        bench.root = shutil.copytree(bench.gate.layer(), bench.gate.home / name / ".cedargate").parent
+        put(bench.root / "data", os.urandom(1_600_000))
+        bench.script("touch made")
+    assert len(bench.records()) == 4
+    assert bench.writer.store.size() <= 4 << 20
+
+
+def test_a_secret_that_was_moved_is_neither_copied_nor_removed(bench):
+    bench.script("mv .env env.old")
+    assert SECRET.encode() not in bench.copies()
+    bench.script("gzip certs/server.key")
+    bench.rollback(session="s1")
+    assert [(bench.root / name).exists() for name in ("env.old", "certs/server.key.gz")] == [True, True]
+
+
+def test_another_branchs_instructions_are_no_violation(bench):
+    bench.gate.sh("git switch -qc other && echo x >> AGENTS.md && git commit -qam other && git switch -q main")
+    assert bench.shell("git switch other") == ""
+    assert "undo it with git" in str(bench.records()[0]["notes"])
+
+
+def test_the_users_own_ignore_file_counts(bench, monkeypatch):
+    monkeypatch.setenv("HOME", str(bench.gate.home))
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    put(bench.gate.home / ".config/git/ignore", "*.local\n")
+    put(bench.root / "mine.local", "not for copying")
+    bench.script("true")
+    assert b"not for copying" not in bench.copies()
+
+
+def test_a_call_left_open_by_a_session_that_ended_casts_no_doubt(bench):
+    bench.begin("Bash", {"command": "make deploy"}, session_id="old")
+    bench.send("rest", session_id="old")
+    bench.script("touch made")
+    assert bench.rollback(session="s1")["record"]

@@ -3,6 +3,8 @@
 import itertools
 import os
 import shutil
+import subprocess
+from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
@@ -10,7 +12,9 @@ from hypothesis import strategies as st
 
 from authz.errors import InputError, ServiceError, StoreError
 from authz.v1.ledger_pb2 import ANSWER_ACCEPT, ANSWER_DEFER
-from enforcement.ledger import merging
+from enforcement.ledger import diffs, merging
+from enforcement.ledger.states import State
+from enforcement.ledger.store import Store
 from tests.scratch import put
 
 LINES = "".join(f"line {n}\n" for n in range(8))
@@ -95,13 +99,39 @@ def test_none_of_a_persons_edits_is_lost(bench):
                 written.add(b"person %d" % position)
         if not bench.records(session=session["session_id"]):
             return
-        before = bench.tree("w")
-        if bench.rollback(session=session["session_id"])["conflicts"]:
-            assert bench.tree("w") == before
-        else:
-            assert marks() >= written
+        before, plan = bench.tree("w"), bench.plan(session=session["session_id"])
+        with suppress(InputError):
+            bench.plan(session=session["session_id"], answer=ANSWER_ACCEPT, digest=plan["digest"])
+        assert bench.tree("w") == before if plan["conflicts"] else marks() >= written
+        outcomes.add((bool(written), bench.tree("w") != before))
 
+    outcomes = set()
     holds()
+    assert outcomes >= {(True, True), (True, False)}, "some must go through beside a person's edits, and some stop"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "current"),
+    [
+        ("f:\n no\n", "f:\n yes\n", "f:\n log\n yes\nmine:\n yes\n"),
+        ("f:\n a\n", "f:\n a\ng:\n b\n", "f:\n a\ng:\n b\n c\n"),
+    ],
+)
+def test_an_edit_that_cannot_be_placed_for_certain_is_a_conflict(before, after, current):
+    assert merging.undone(before.encode(), after.encode(), current.encode()) is None
+
+
+repetitive = st.lists(st.sampled_from([b"a\n", b"b\n", b"c\n", b"d\n", b"e\n"]), max_size=20).map(b"".join)
+
+
+@given(repetitive, repetitive)
+def test_a_diff_applies_with_git(tmp_path_factory, old, new):
+    folder = tmp_path_factory.mktemp("diff")
+    store = Store(str(folder))
+    diff = diffs.between(store, "f", *(State("file", 0o644, store.keep(text)) for text in (old, new)))
+    put(folder / "f", old)
+    subprocess.run(["git", "apply", "--allow-empty"], cwd=folder, input=diff, text=True, check=True)
+    assert (folder / "f").read_bytes() == new
 
 
 @given(st.lists(st.sampled_from(["keep", "ours", "theirs"]), min_size=1, max_size=10), st.data())
