@@ -13,7 +13,7 @@ from functools import cache
 from authz.errors import PolicyError
 from authz.files import Watch
 from authz.places import PROJECT_LAYER, SHIPPED_POLICIES, Places
-from authz.policy.compile import CONFIG, CONTRACT, POLICIES, PROFILES, LayerFiles, Policy, compile_policy
+from authz.policy.compile import CONFIG, CONTRACT, POLICIES, PROFILES, LayerFiles, Policy, Texts, compile_policy
 
 MAX_FILE_BYTES = 8 << 20
 KEPT_POLICIES = 64
@@ -38,21 +38,21 @@ class _Loaded:
 class Loader:
     def __init__(self, places: Places, on_load: Callable[[str, Policy], None]) -> None:
         self._places, self._on_load = places, on_load
-        self._loaded: dict[tuple[str, bool, str], _Loaded] = {}
+        self._loaded: dict[tuple[str, bool, str, Texts | None], _Loaded] = {}
         self._locks: dict[str, threading.Lock] = {}
 
-    def policy(self, project: str, *, accepted: bool, profile: str = "") -> Policy:
-        """The policy as it is on disk now.
+    def policy(self, project: str, *, accepted: bool, profile: str = "", held: Texts | None = None) -> Policy:
+        """The policy as it is on disk now, but with any `held` texts in place of the project's own.
 
         Raises:
             PolicyError: it is missing or invalid.
 
         """
-        key = project, accepted, profile
+        key = project, accepted, profile, held
         loaded = self._loaded.get(key)
         if loaded is None or not loaded.watch.current():
             with self._locks.setdefault(project, threading.Lock()):
-                loaded = self._reload(self._loaded.get(key), project, profile, accepted=accepted)
+                loaded = self._reload(self._loaded.get(key), project, profile, held, accepted=accepted)
                 if len(self._loaded) >= KEPT_POLICIES and key not in self._loaded:
                     self._loaded.clear()
                 self._loaded[key] = loaded
@@ -60,8 +60,10 @@ class Loader:
             raise PolicyError(loaded.result.cause, loaded.result.path, loaded.result.line)
         return loaded.result
 
-    def _reload(self, before: _Loaded | None, project: str, profile: str, *, accepted: bool) -> _Loaded:
-        reading = self._read(before, project, accepted=accepted)
+    def _reload(
+        self, before: _Loaded | None, project: str, profile: str, held: Texts | None, *, accepted: bool
+    ) -> _Loaded:
+        reading = self._read(before, project, held, accepted=accepted)
         files = tuple(reading.layers)
         if before and before.files == files:
             return _Loaded(reading.watch, files, before.result)
@@ -72,7 +74,7 @@ class Loader:
         self._on_load(project, policy)
         return _Loaded(reading.watch, files, policy)
 
-    def _read(self, before: _Loaded | None, project: str, *, accepted: bool) -> "_Reading":
+    def _read(self, before: _Loaded | None, project: str, held: Texts | None, *, accepted: bool) -> "_Reading":
         deadline = time.monotonic() + _SAVE_S
         directory = os.path.join(project, PROJECT_LAYER)
         while True:
@@ -80,7 +82,10 @@ class Loader:
             try:
                 reading.add("system", self._places.system_layer)
                 reading.add("user", self._places.user_layer)
-                reading.add("project", directory, trusted=accepted)
+                if held is None:
+                    reading.add("project", directory, trusted=accepted)
+                else:
+                    reading.layers.append(LayerFiles("project", directory, held, accepted))
             except OSError as error:
                 raise PolicyError(f"cannot be read: {error.strerror}", error.filename or directory) from None
             if reading.whole(before.watch if before else Watch()):
@@ -88,7 +93,7 @@ class Loader:
             if time.monotonic() > deadline:
                 raise PolicyError("is still being written: finish saving it", reading.unfinished or directory)
             time.sleep(0.002)
-        if accepted and reading.watch.stamps[directory] is None:
+        if accepted and held is None and reading.watch.stamps[directory] is None:
             raise PolicyError("is missing: restore it, or run `cedargate init` in the project", directory)
         return reading
 

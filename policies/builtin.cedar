@@ -4,7 +4,9 @@
 @reason("Cedargate's policy, state and code are changed only by a human.")
 @instead("Describe the change and ask the user to make it.")
 forbid (principal, action in Action::"change", resource)
-when { resource in [Zone::"cedargate-setup", Zone::"cedargate-state"] || resource in Glob::"(?i).cedargate/**" };
+when { resource in [Zone::"cedargate-setup", Zone::"cedargate-state"] || resource in Glob::"(?i).cedargate/**" }
+// What git brings there waits for `cedargate policy accept`.
+unless { context.via == "checkout" && resource in Glob::"/.cedargate/**" };
 
 @id("builtin-cedargate-state")
 @reason("Cedargate's state holds its keys and every agent's record.")
@@ -30,7 +32,8 @@ when {
     Glob::"(?i)~/.copilot/{settings.json,config.json,mcp-config.json,hooks/**,installed-plugins/**}",
     Glob::"//etc/{claude-code,codex,gemini-cli,opencode,cursor,github-copilot}/**"
   ]
-};
+}
+unless { context.via == "checkout" && context.approved && resource in Zone::"workspace" };
 
 @id("builtin-git-control")
 @reason("Git's hooks and configuration run programs outside the guard.")
@@ -41,6 +44,28 @@ when {
     Glob::"(?i).git/{,modules/**/}{hooks/**,config,config.worktree,commondir}",
     Glob::"(?i).git/worktrees/*/{config.worktree,commondir,gitdir}"
   ]
+}
+unless { context.via == "hook-installer" && context.approved && resource in Glob::".git/hooks/**" }
+unless { context.via == "checkout" && context.approved && resource in Glob::".git/worktrees/**" };
+
+@id("builtin-install-hooks")
+@reason("Git hooks run later, outside the guard.")
+forbid (principal, action == Action::"exec", resource in Effect::"install-hooks")
+unless { context.approved };
+
+@id("builtin-control-sockets")
+@reason("Whoever reaches this socket can run commands outside the sandbox.")
+@instead("Run the tool itself, such as `docker`: it may use its own socket.")
+forbid (principal, action == Action::"read", resource)
+when {
+  resource in [
+    Glob::"//run/{docker.sock,docker/**,containerd/**,podman/**,crio/**,libvirt/**,screen/**,snapd.socket}",
+    Glob::"//run/{dbus/system_bus_socket,systemd/private}",
+    Glob::"//run/user/*/{bus,systemd/**,docker.sock,podman/**,gnupg/**,keyring/**,gcr/**,emacs/**,zellij/**,*.sock,nvim.*}",
+    Glob::"//tmp/{tmux-*/**,.X11-unix/X*}",
+    Glob::"//var/{snap/lxd/common/lxd,lib/lxd,lib/incus}/unix.socket",
+    Glob::"~/.docker/{run,desktop}/**"
+  ] && context.via != ""
 };
 
 // Scratch clones and installed packages hold such files too, and copying or removing those is ordinary work.
@@ -57,7 +82,12 @@ when {
   ]
 }
 unless { resource in Zone::"temp" || resource in Glob::"**/{node_modules,site-packages}/**" }
-unless { action == Action::"delete" && resource in Zone::"workspace" };
+unless { action == Action::"delete" && resource in Zone::"workspace" }
+unless { context.via == "hook-installer" && context.approved && resource in Glob::".git/hooks/**" }
+unless {
+  context.via == "checkout" && resource in Zone::"workspace" &&
+  (resource in Glob::"/.cedargate/**" || context.approved && !(resource in Glob::"(?i)**/.git/**"))
+};
 
 @id("builtin-human-commands")
 @reason("This Cedargate command is a human's to run.")

@@ -54,7 +54,7 @@ class Ground:
     def __init__(self, places: Places, policy: Policy, where: Site, aliases: tuple[tuple[str, str], ...]) -> None:
         self.policy, self.site, self.home = policy, where, os.path.realpath(places.home)
         self.trees: dict[tuple[str, str], object] = {}
-        self._aliases = aliases
+        self.aliases = aliases
         self._roots = set(where.roots)
         self._temps = set(_and_real(*TEMP_DIRECTORIES))
         if where.temp_dir and not within(self.home, own := os.path.realpath(where.temp_dir)):
@@ -80,9 +80,14 @@ class Ground:
             [place.zone, *place.guarded, *self._above.get(path, ()), *[("Glob", glob) for glob in matched]]
         )
 
+    @property
+    def landmarks(self) -> set[str]:
+        """The paths at which a zone begins."""
+        return {*self._roots, *self._temps, *self._guarded, self.home}
+
     def linked_from(self, path: str) -> list[str]:
         """The names that well-known links give to a real path."""
-        return [link + path[len(target) :] for target, link in self._aliases if within(path, target)]
+        return [link + path[len(target) :] for target, link in self.aliases if within(path, target)]
 
     def shown(self, path: str) -> str:
         """As a person in the project would write it."""

@@ -48,6 +48,15 @@ def kinds(
             yield kind, listing.kinds[kind]
 
 
+def entries(directory: str) -> list[tuple[str, bool]]:
+    """Each name, and whether it is a directory. What the user cannot list, the agent cannot either."""
+    try:
+        with os.scandir(directory) as found:
+            return [(entry.name, entry.is_dir(follow_symlinks=False)) for entry in found]
+    except OSError:
+        return []
+
+
 def _listing(ground: Ground, source: str, place: str, below: str, select: Callable[[str], bool] | None) -> _Listing:
     directory, key = f"{source}/{below}", (f"{source}/{below}", f"{place}/{below}")
     listing = _Listing(None, {}, [])
@@ -57,12 +66,9 @@ def _listing(ground: Ground, source: str, place: str, below: str, select: Callab
         if select is None and isinstance(kept, _Listing) and kept.taken == taken:
             return kept._replace(directories=[f"{below}{name}/" for name in kept.directories])
         lasting = select is None and settled(taken)
-        with os.scandir(directory) as entries:
-            found = [(entry.name, entry.is_dir(follow_symlinks=False)) for entry in entries]
     except OSError:
-        # What the user cannot list, the agent cannot either.
         return listing
-    for name, is_directory in found:
+    for name, is_directory in entries(directory):
         if is_directory:
             listing.directories.append(name)
         if select is None or select(f"{below}{name}/" if is_directory else below + name):

@@ -23,12 +23,14 @@ PROFILES = "profiles"
 
 _LOOSENING = ("roots", "rewrites", "programs", "approvals", "roles")
 
+Texts = tuple[tuple[str, str], ...]
+"""Each file's path below a layer's directory, and its text."""
+
 
 class LayerFiles(NamedTuple):
     name: str
     directory: str
-    texts: tuple[tuple[str, str], ...]
-    """Each file's path below the directory, and its text."""
+    texts: Texts
 
     trusted: bool = True
     """False for a project that no human has accepted."""
@@ -53,6 +55,7 @@ class Settings:
     programs: list[dict[str, ProgramEntry]] = field(default_factory=list)
     webhooks: list[str] = field(default_factory=list)
     roles: dict[str, frozenset[str]] = field(default_factory=dict)
+    reserved: set[str] = field(default_factory=set)
     notices: list[str] = field(default_factory=list)
     mode: str | None = None
     profile_found: bool = False
@@ -66,6 +69,7 @@ class Settings:
         elif config.mode:
             self.mode = config.mode
         self.rewrites += config.rewrites
+        self.reserved.update(config.sandbox.reserve)
         self.programs += [config.programs] if config.programs else []
         self.webhooks += [str(config.approvals.webhook)] if config.approvals.webhook else []
         for role, users in config.roles.items():
@@ -123,7 +127,7 @@ def _config(layer: LayerFiles, notices: list[str]) -> Config:
         return config
     waiting = [key for key in _LOOSENING if key in config.model_fields_set] + ["mode"] * (config.mode == "observe")
     notices += [f"{path}: `{key}` does not count until a human runs `cedargate policy accept`" for key in waiting]
-    return Config(profiles=config.profiles)
+    return Config(profiles=config.profiles, sandbox=config.sandbox)
 
 
 def _absolute(root: str, project: str, home: str) -> str:

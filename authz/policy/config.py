@@ -29,6 +29,11 @@ class Approvals(Document):
     webhook: HttpUrl | None = None
 
 
+class Sandbox(Document):
+    reserve: tuple[Text, ...] = ()
+    """Protected paths, below the workspace, that get a placeholder although `ls` would show it."""
+
+
 class Config(Document):
     version: Literal[1] = 1
     mode: Literal["enforce", "observe"] | None = None
@@ -37,6 +42,7 @@ class Config(Document):
     programs: dict[str, ProgramEntry] = Field(default_factory=dict)
     profiles: dict[str, Profile] = Field(default_factory=dict)
     approvals: Approvals = Approvals()
+    sandbox: Sandbox = Sandbox()
 
     roles: dict[str, tuple[Text, ...]] = Field(default_factory=dict)
     """The OS users who hold each approver role."""

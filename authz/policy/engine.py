@@ -173,6 +173,8 @@ class Engine:
             tuple([attribute for attribute in query.attributes if attribute[0] in reads]),
             context.tool if "tool" in reads else None,
             context.now if "now" in reads else None,
+            context.command if "command" in reads else None,
+            context.via,
             context.unattended,
             context.approver,
         )

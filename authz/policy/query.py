@@ -29,6 +29,8 @@ class Context(NamedTuple):
     now: int
     unattended: bool = False
     approver: Human | None = None
+    via: str = ""
+    command: str = ""
 
 
 class Query(NamedTuple):
@@ -54,6 +56,8 @@ def cedar_request(agent: Agent, query: Query, context: Context) -> tuple[dict[st
         "unattended": context.unattended,
         "tool": context.tool,
         "now": context.now,
+        "via": context.via,
+        "command": context.command,
     }
     if context.approver is not None:
         human = "Human", context.approver.name

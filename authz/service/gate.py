@@ -11,7 +11,7 @@ from authz.files import secret
 from authz.places import Places
 from authz.policy.engine import Cause
 from authz.policy.query import Human
-from authz.service import approvals, record, wording
+from authz.service import approvals, record, tickets, wording
 from authz.service.judge import Case, Judge, Sitting
 from authz.service.tokens import Tokens
 from authz.store import search
@@ -19,12 +19,18 @@ from authz.store.chain import Body, Signer
 from authz.store.database import Database
 from authz.store.log import Log, new_id
 from authz.store.projects import Projects
+from authz.switch import sandboxed
 from authz.text import one_line
 from authz.v1 import authz_pb2 as pb
 from authz.verdict import Verdict
 from authz.wire import ENCODED
 
 MAX_BATCH = 1000
+
+_HELD = (
+    "an agent's git command changed the project's policy files: "
+    "the earlier ones stay in force until a human runs `cedargate policy accept`"
+)
 
 
 class Gate:
@@ -40,8 +46,13 @@ class Gate:
         if len(calls) > MAX_BATCH:
             raise InputError(f"a batch holds at most {MAX_BATCH} calls")
         sitting = Sitting()
-        cases = [self._hear(call, sitting) for call in calls]
+        return self.decide([self.hear(Case(call), sitting) for call in calls])
+
+    def decide(self, cases: Sequence[Case]) -> list[pb.Decision]:
+        """Settle the asks among cases that were heard, and log them all."""
         decisions, opened = [], []
+        # Before an approval hides what was asked.
+        granted = [tickets.granted(case) if self._confined(case) else None for case in cases]
         try:
             with self.log.entry() as entry:
                 for case in cases:
@@ -54,6 +65,9 @@ class Gate:
         except StoreError as error:
             structlog.get_logger().error("log not written", error=str(error))
             return [_decision(Case(case.call).fail(_unlogged(error)), "") for case in cases]
+        for ticket, decision in zip(granted, decisions, strict=True):
+            if ticket and decision.verdict != pb.VERDICT_DENY and not decision.approval:
+                decision.ticket = self.tokens.seal(ticket)
         for url, approval in opened:
             from authz.service import webhook
 
@@ -61,7 +75,7 @@ class Gate:
         return decisions
 
     def dry_run(self, call: pb.Call) -> pb.DryRunResponse:
-        case = self._hear(call, Sitting())
+        case = self.hear(Case(call), Sitting())
         distinct = {(f.operation, f.query.action, f.target, f.answer): f for f in case.findings}
         accesses = [
             pb.AccessResult(
@@ -91,6 +105,9 @@ class Gate:
             return found
         found.policy_version = ground.policy.version
         found.notices.extend(map(one_line, ground.policy.settings.notices))
+        if site.project in self.projects.held:
+            found.notices.append(_HELD)
+        found.sandbox = session.confines and sandboxed(self.places.state, site.project)
         found.roots.extend(map(one_line, ground.site.roots))
         probe = pb.Call(token=token, operations=[pb.Operation(write=secrets.token_hex(8))])
         found.write = self.dry_run(probe).decision.verdict
@@ -136,11 +153,14 @@ class Gate:
         with self.log.database.write() as connection:
             approvals.forget_expired(connection)
 
-    def _hear(self, call: pb.Call, sitting: Sitting) -> Case:
+    def _confined(self, case: Case) -> bool:
+        runs = case.session.confines and not case.via and any(operation.exec for operation in case.call.operations)
+        return runs and case.governed and sandboxed(self.places.state, case.project)
+
+    def hear(self, case: Case, sitting: Sitting) -> Case:
         """Whatever goes wrong denies."""
-        case = Case(call)
         try:
-            case.session = self.tokens.session(call.token)
+            case.session = self.tokens.session(case.call.token)
             self.judge.hear(case, sitting)
         except PolicyError as error:
             cause = wording.safe(str(error), 1000)

@@ -84,6 +84,10 @@ class Case:
 
     approver: str = ""
     governed: bool = True
+
+    via: str = ""
+    """How a step of a confined command comes about. See the schema."""
+
     now: int = field(default_factory=lambda: int(time.time()))
 
     @property
@@ -92,7 +96,7 @@ class Case:
 
     @property
     def context(self) -> Context:
-        return Context(self.call.tool, self.now, unattended=bool(self.session.profile))
+        return Context(self.call.tool, self.now, unattended=bool(self.session.profile), via=self.via)
 
     def conclude(self, findings: list[Finding]) -> None:
         answers = list(dict.fromkeys(finding.answer for finding in findings))
@@ -132,7 +136,9 @@ class Judge:
 
     def ground(self, site: Site, profile: str) -> Ground:
         """Raises PolicyError when the policy is missing or invalid."""
-        policy = self._loader.policy(site.project, accepted=site.project in self._projects.accepted, profile=profile)
+        project = site.project
+        accepted, held = project in self._projects.accepted, self._projects.held.get(project)
+        policy = self._loader.policy(project, accepted=accepted, profile=profile, held=held)
         return survey(self._places, policy, site)
 
     def hear(self, case: Case, sitting: Sitting) -> None:

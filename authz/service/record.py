@@ -50,6 +50,7 @@ def body(case: Case, verdict: Verdict, user: str) -> Body:
         "subagent": label(session.subagent_id),
         "subagent_kind": label(session.subagent_kind),
         "profile": session.profile,
+        "via": case.via,
         "turn": label(call.turn),
     }
     return {

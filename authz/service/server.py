@@ -19,7 +19,8 @@ from authz import wire
 from authz.errors import CedargateError, InputError
 from authz.files import secret
 from authz.places import INSTALLED_AT
-from authz.service import approvals
+from authz.service import approvals, steps
+from authz.service.confiner import Confiner
 from authz.service.gate import Gate
 from authz.service.wording import safe
 from authz.store import search
@@ -39,6 +40,7 @@ class _Methods:
 
     def __init__(self, gate: Gate, stopping: threading.Event) -> None:
         self._gate, self._stopping = gate, stopping
+        self._confiner = Confiner(gate)
         self._started, self._version = timestamp(now_us()), version("cedargate")
 
     def Check(self, request: pb.CheckRequest) -> pb.CheckResponse:
@@ -63,6 +65,12 @@ class _Methods:
     def ReportOutcome(self, request: pb.ReportOutcomeRequest) -> pb.ReportOutcomeResponse:
         self._gate.report(request.token, request.call_id, request.outcome)
         return pb.ReportOutcomeResponse()
+
+    def Confine(self, request: pb.ConfineRequest) -> pb.ConfineResponse:
+        return self._confiner.confine(request)
+
+    def CheckStep(self, request: pb.CheckStepRequest) -> pb.CheckStepResponse:
+        return steps.check(self._gate, request)
 
     def GetStatus(self, _request: admin.GetStatusRequest) -> admin.GetStatusResponse:
         return admin.GetStatusResponse(

@@ -1,14 +1,17 @@
-"""A token is a session, signed. It needs no storage, and outlasts a restart."""
+"""A token is a session, signed, and a ticket is a command's grant. They need no storage, and outlast a restart."""
 
 import base64
 import hmac
 import re
 from functools import lru_cache
+from typing import TypeVar
 
 from authz.errors import InputError
-from authz.v1.authz_pb2 import Session
+from authz.v1.authz_pb2 import Session, Ticket
 
 MAX_SESSION_BYTES = 16 << 10
+
+M = TypeVar("M", Session, Ticket)
 
 
 class Tokens:
@@ -26,14 +29,26 @@ class Tokens:
                 raise InputError(f"`{path[:200]}` is not an absolute path")
         if session.ByteSize() > MAX_SESSION_BYTES:
             raise InputError(f"the session is over {MAX_SESSION_BYTES >> 10} KiB")
-        text = base64.urlsafe_b64encode(session.SerializeToString(deterministic=True)).decode()
-        return f"{text}.{self._signature(text)}"
+        return self._signed(session)
+
+    def seal(self, ticket: Ticket) -> str:
+        return self._signed(ticket)
+
+    def ticket(self, text: str) -> Ticket:
+        return self._verified(Ticket, text, "the command's ticket was not issued by this service")
 
     def _session(self, token: str) -> Session:
-        text, _, signature = token.partition(".")
-        if not hmac.compare_digest(signature.encode(), self._signature(text).encode()):
-            raise InputError("the call's token was not issued by this service: open a session")
-        return Session.FromString(base64.urlsafe_b64decode(text))
+        return self._verified(Session, token, "the call's token was not issued by this service: open a session")
 
-    def _signature(self, text: str) -> str:
-        return hmac.new(self._key, text.encode(), "sha256").hexdigest()
+    def _signed(self, message: Session | Ticket) -> str:
+        text = base64.urlsafe_b64encode(message.SerializeToString(deterministic=True)).decode()
+        return f"{text}.{self._signature(type(message), text)}"
+
+    def _verified(self, kind: type[M], signed: str, complaint: str) -> M:
+        text, _, signature = signed.partition(".")
+        if not hmac.compare_digest(signature.encode(), self._signature(kind, text).encode()):
+            raise InputError(complaint)
+        return kind.FromString(base64.urlsafe_b64decode(text))
+
+    def _signature(self, kind: type, text: str) -> str:
+        return hmac.new(self._key, f"{kind.__name__}.{text}".encode(), "sha256").hexdigest()

@@ -4,7 +4,7 @@ import json
 
 from sqlalchemy import delete, insert, select
 
-from authz.policy.compile import Policy
+from authz.policy.compile import Policy, Texts
 from authz.store.log import Entry, Log
 from authz.store.tables import policies, projects
 
@@ -17,8 +17,15 @@ class Projects:
     def accept(self, path: str, *, withdraw: bool = False) -> None:
         standing = "withdrawn" if withdraw else "accepted"
         with self._log.entry() as entry:
-            _update(entry, path, standing=standing)
+            _update(entry, path, standing=standing, held="")
             entry.append(f"project-{standing}", {"workspace": path, "user": self._user})
+        self._refresh()
+
+    def hold(self, path: str, texts: Texts) -> None:
+        """Keep these texts in force, whatever is on disk, until a human accepts the project again."""
+        with self._log.entry() as entry:
+            _update(entry, path, held=json.dumps(texts))
+            entry.append("policy-held", {"workspace": path})
         self._refresh()
 
     def loaded(self, path: str, policy: Policy) -> None:
@@ -38,12 +45,13 @@ class Projects:
             rows = connection.execute(select(projects)).all()
             self.accepted = frozenset(row.path for row in rows if row.standing == "accepted")
             self.withdrawn = frozenset(row.path for row in rows if row.standing == "withdrawn")
+            self.held: dict[str, Texts] = {row.path: tuple(map(tuple, json.loads(row.held))) for row in rows if row.held}
 
 
 def _update(entry: Entry, path: str, **values: str) -> dict[str, str]:
     """Returns the row as it was."""
     found = entry.connection.execute(select(projects).where(projects.c.path == path)).mappings().first()
-    before = dict(found or {"path": path, "standing": "seen", "policy_version": ""})
+    before = dict(found or {"path": path, "standing": "seen", "policy_version": "", "held": ""})
     entry.connection.execute(delete(projects).where(projects.c.path == path))
     entry.connection.execute(insert(projects), before | values)
     return before

@@ -43,6 +43,7 @@ projects = Table(
     Column("path", Text, primary_key=True),
     Column("standing", Text, nullable=False),
     Column("policy_version", Text, nullable=False),
+    Column("held", Text, nullable=False),
 )
 
 policies = Table(

@@ -30,7 +30,7 @@ OUTCOME_RAN: Outcome
 OUTCOME_FAILED: Outcome
 
 class Session(_message.Message):
-    __slots__ = ("host", "workspace", "id", "subagent_id", "subagent_kind", "temp_dir", "known_projects_only", "profile", "settings_paths", "prompts")
+    __slots__ = ("host", "workspace", "id", "subagent_id", "subagent_kind", "temp_dir", "known_projects_only", "profile", "settings_paths", "prompts", "confines")
     HOST_FIELD_NUMBER: _ClassVar[int]
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
@@ -41,6 +41,7 @@ class Session(_message.Message):
     PROFILE_FIELD_NUMBER: _ClassVar[int]
     SETTINGS_PATHS_FIELD_NUMBER: _ClassVar[int]
     PROMPTS_FIELD_NUMBER: _ClassVar[int]
+    CONFINES_FIELD_NUMBER: _ClassVar[int]
     host: str
     workspace: str
     id: str
@@ -51,7 +52,8 @@ class Session(_message.Message):
     profile: str
     settings_paths: _containers.RepeatedScalarFieldContainer[str]
     prompts: bool
-    def __init__(self, host: _Optional[str] = ..., workspace: _Optional[str] = ..., id: _Optional[str] = ..., subagent_id: _Optional[str] = ..., subagent_kind: _Optional[str] = ..., temp_dir: _Optional[str] = ..., known_projects_only: _Optional[bool] = ..., profile: _Optional[str] = ..., settings_paths: _Optional[_Iterable[str]] = ..., prompts: _Optional[bool] = ...) -> None: ...
+    confines: bool
+    def __init__(self, host: _Optional[str] = ..., workspace: _Optional[str] = ..., id: _Optional[str] = ..., subagent_id: _Optional[str] = ..., subagent_kind: _Optional[str] = ..., temp_dir: _Optional[str] = ..., known_projects_only: _Optional[bool] = ..., profile: _Optional[str] = ..., settings_paths: _Optional[_Iterable[str]] = ..., prompts: _Optional[bool] = ..., confines: _Optional[bool] = ...) -> None: ...
 
 class Call(_message.Message):
     __slots__ = ("token", "operations", "tool", "id", "turn", "cwd", "permission_mode", "fault", "detail", "part_of")
@@ -132,7 +134,7 @@ class Code(_message.Message):
     def __init__(self, language: _Optional[str] = ..., source: _Optional[str] = ...) -> None: ...
 
 class Decision(_message.Message):
-    __slots__ = ("id", "verdict", "message", "rules", "policy_version", "rewritten", "observed", "approval", "abort")
+    __slots__ = ("id", "verdict", "message", "rules", "policy_version", "rewritten", "observed", "approval", "abort", "ticket")
     ID_FIELD_NUMBER: _ClassVar[int]
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
@@ -142,6 +144,7 @@ class Decision(_message.Message):
     OBSERVED_FIELD_NUMBER: _ClassVar[int]
     APPROVAL_FIELD_NUMBER: _ClassVar[int]
     ABORT_FIELD_NUMBER: _ClassVar[int]
+    TICKET_FIELD_NUMBER: _ClassVar[int]
     id: str
     verdict: Verdict
     message: str
@@ -151,7 +154,8 @@ class Decision(_message.Message):
     observed: Verdict
     approval: str
     abort: bool
-    def __init__(self, id: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., message: _Optional[str] = ..., rules: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., policy_version: _Optional[str] = ..., rewritten: _Optional[_Iterable[_Union[Operation, _Mapping]]] = ..., observed: _Optional[_Union[Verdict, str]] = ..., approval: _Optional[str] = ..., abort: _Optional[bool] = ...) -> None: ...
+    ticket: str
+    def __init__(self, id: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., message: _Optional[str] = ..., rules: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., policy_version: _Optional[str] = ..., rewritten: _Optional[_Iterable[_Union[Operation, _Mapping]]] = ..., observed: _Optional[_Union[Verdict, str]] = ..., approval: _Optional[str] = ..., abort: _Optional[bool] = ..., ticket: _Optional[str] = ...) -> None: ...
 
 class Rule(_message.Message):
     __slots__ = ("id", "reason", "layer", "source")
@@ -290,3 +294,186 @@ class ReportOutcomeRequest(_message.Message):
 class ReportOutcomeResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
+
+class Ticket(_message.Message):
+    __slots__ = ("token", "cwd", "tool", "command", "approved_paths", "approver_roles", "approved_queries", "writes", "deletes", "only_looks", "replaces", "installs_hooks", "environment", "credentials", "checkouts", "known")
+    class EnvironmentEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    CWD_FIELD_NUMBER: _ClassVar[int]
+    TOOL_FIELD_NUMBER: _ClassVar[int]
+    COMMAND_FIELD_NUMBER: _ClassVar[int]
+    APPROVED_PATHS_FIELD_NUMBER: _ClassVar[int]
+    APPROVER_ROLES_FIELD_NUMBER: _ClassVar[int]
+    APPROVED_QUERIES_FIELD_NUMBER: _ClassVar[int]
+    WRITES_FIELD_NUMBER: _ClassVar[int]
+    DELETES_FIELD_NUMBER: _ClassVar[int]
+    ONLY_LOOKS_FIELD_NUMBER: _ClassVar[int]
+    REPLACES_FIELD_NUMBER: _ClassVar[int]
+    INSTALLS_HOOKS_FIELD_NUMBER: _ClassVar[int]
+    ENVIRONMENT_FIELD_NUMBER: _ClassVar[int]
+    CREDENTIALS_FIELD_NUMBER: _ClassVar[int]
+    CHECKOUTS_FIELD_NUMBER: _ClassVar[int]
+    KNOWN_FIELD_NUMBER: _ClassVar[int]
+    token: str
+    cwd: str
+    tool: str
+    command: str
+    approved_paths: _containers.RepeatedScalarFieldContainer[bytes]
+    approver_roles: _containers.RepeatedScalarFieldContainer[str]
+    approved_queries: _containers.RepeatedScalarFieldContainer[str]
+    writes: _containers.RepeatedScalarFieldContainer[bytes]
+    deletes: _containers.RepeatedScalarFieldContainer[bytes]
+    only_looks: bool
+    replaces: bool
+    installs_hooks: bool
+    environment: _containers.ScalarMap[str, str]
+    credentials: _containers.RepeatedScalarFieldContainer[str]
+    checkouts: _containers.RepeatedScalarFieldContainer[bytes]
+    known: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, token: _Optional[str] = ..., cwd: _Optional[str] = ..., tool: _Optional[str] = ..., command: _Optional[str] = ..., approved_paths: _Optional[_Iterable[bytes]] = ..., approver_roles: _Optional[_Iterable[str]] = ..., approved_queries: _Optional[_Iterable[str]] = ..., writes: _Optional[_Iterable[bytes]] = ..., deletes: _Optional[_Iterable[bytes]] = ..., only_looks: _Optional[bool] = ..., replaces: _Optional[bool] = ..., installs_hooks: _Optional[bool] = ..., environment: _Optional[_Mapping[str, str]] = ..., credentials: _Optional[_Iterable[str]] = ..., checkouts: _Optional[_Iterable[bytes]] = ..., known: _Optional[_Iterable[bytes]] = ...) -> None: ...
+
+class ConfineRequest(_message.Message):
+    __slots__ = ("ticket", "call", "environment", "host_program")
+    class EnvironmentEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    TICKET_FIELD_NUMBER: _ClassVar[int]
+    CALL_FIELD_NUMBER: _ClassVar[int]
+    ENVIRONMENT_FIELD_NUMBER: _ClassVar[int]
+    HOST_PROGRAM_FIELD_NUMBER: _ClassVar[int]
+    ticket: str
+    call: Call
+    environment: _containers.ScalarMap[str, str]
+    host_program: str
+    def __init__(self, ticket: _Optional[str] = ..., call: _Optional[_Union[Call, _Mapping]] = ..., environment: _Optional[_Mapping[str, str]] = ..., host_program: _Optional[str] = ...) -> None: ...
+
+class Wall(_message.Message):
+    __slots__ = ("path", "kind", "missing")
+    class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        KIND_UNSPECIFIED: _ClassVar[Wall.Kind]
+        KIND_HIDDEN: _ClassVar[Wall.Kind]
+        KIND_READ_ONLY: _ClassVar[Wall.Kind]
+        KIND_WRITABLE: _ClassVar[Wall.Kind]
+    KIND_UNSPECIFIED: Wall.Kind
+    KIND_HIDDEN: Wall.Kind
+    KIND_READ_ONLY: Wall.Kind
+    KIND_WRITABLE: Wall.Kind
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    MISSING_FIELD_NUMBER: _ClassVar[int]
+    path: bytes
+    kind: Wall.Kind
+    missing: bool
+    def __init__(self, path: _Optional[bytes] = ..., kind: _Optional[_Union[Wall.Kind, str]] = ..., missing: _Optional[bool] = ...) -> None: ...
+
+class ConfineResponse(_message.Message):
+    __slots__ = ("walls", "workspace", "ticket", "network_restricted", "programs", "unconfined", "vacate", "hosts_agent", "session")
+    class ProgramsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    WALLS_FIELD_NUMBER: _ClassVar[int]
+    WORKSPACE_FIELD_NUMBER: _ClassVar[int]
+    TICKET_FIELD_NUMBER: _ClassVar[int]
+    NETWORK_RESTRICTED_FIELD_NUMBER: _ClassVar[int]
+    PROGRAMS_FIELD_NUMBER: _ClassVar[int]
+    UNCONFINED_FIELD_NUMBER: _ClassVar[int]
+    VACATE_FIELD_NUMBER: _ClassVar[int]
+    HOSTS_AGENT_FIELD_NUMBER: _ClassVar[int]
+    SESSION_FIELD_NUMBER: _ClassVar[int]
+    walls: _containers.RepeatedCompositeFieldContainer[Wall]
+    workspace: str
+    ticket: str
+    network_restricted: bool
+    programs: _containers.ScalarMap[str, str]
+    unconfined: bool
+    vacate: _containers.RepeatedScalarFieldContainer[bytes]
+    hosts_agent: bool
+    session: str
+    def __init__(self, walls: _Optional[_Iterable[_Union[Wall, _Mapping]]] = ..., workspace: _Optional[str] = ..., ticket: _Optional[str] = ..., network_restricted: _Optional[bool] = ..., programs: _Optional[_Mapping[str, str]] = ..., unconfined: _Optional[bool] = ..., vacate: _Optional[_Iterable[bytes]] = ..., hosts_agent: _Optional[bool] = ..., session: _Optional[str] = ...) -> None: ...
+
+class CheckStepRequest(_message.Message):
+    __slots__ = ("ticket", "cwd", "program", "checkout", "network", "settings")
+    class Program(_message.Message):
+        __slots__ = ("name", "arguments", "environment")
+        class EnvironmentEntry(_message.Message):
+            __slots__ = ("key", "value")
+            KEY_FIELD_NUMBER: _ClassVar[int]
+            VALUE_FIELD_NUMBER: _ClassVar[int]
+            key: str
+            value: str
+            def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        ARGUMENTS_FIELD_NUMBER: _ClassVar[int]
+        ENVIRONMENT_FIELD_NUMBER: _ClassVar[int]
+        name: str
+        arguments: _containers.RepeatedScalarFieldContainer[str]
+        environment: _containers.ScalarMap[str, str]
+        def __init__(self, name: _Optional[str] = ..., arguments: _Optional[_Iterable[str]] = ..., environment: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    class Checkout(_message.Message):
+        __slots__ = ("changes", "proofs", "command")
+        CHANGES_FIELD_NUMBER: _ClassVar[int]
+        PROOFS_FIELD_NUMBER: _ClassVar[int]
+        COMMAND_FIELD_NUMBER: _ClassVar[int]
+        changes: _containers.RepeatedScalarFieldContainer[bytes]
+        proofs: _containers.RepeatedCompositeFieldContainer[CheckStepRequest.Proof]
+        command: str
+        def __init__(self, changes: _Optional[_Iterable[bytes]] = ..., proofs: _Optional[_Iterable[_Union[CheckStepRequest.Proof, _Mapping]]] = ..., command: _Optional[str] = ...) -> None: ...
+    class Proof(_message.Message):
+        __slots__ = ("path", "digest")
+        PATH_FIELD_NUMBER: _ClassVar[int]
+        DIGEST_FIELD_NUMBER: _ClassVar[int]
+        path: bytes
+        digest: bytes
+        def __init__(self, path: _Optional[bytes] = ..., digest: _Optional[bytes] = ...) -> None: ...
+    class Settings(_message.Message):
+        __slots__ = ("keys",)
+        KEYS_FIELD_NUMBER: _ClassVar[int]
+        keys: _containers.RepeatedScalarFieldContainer[str]
+        def __init__(self, keys: _Optional[_Iterable[str]] = ...) -> None: ...
+    TICKET_FIELD_NUMBER: _ClassVar[int]
+    CWD_FIELD_NUMBER: _ClassVar[int]
+    PROGRAM_FIELD_NUMBER: _ClassVar[int]
+    CHECKOUT_FIELD_NUMBER: _ClassVar[int]
+    NETWORK_FIELD_NUMBER: _ClassVar[int]
+    SETTINGS_FIELD_NUMBER: _ClassVar[int]
+    ticket: str
+    cwd: str
+    program: CheckStepRequest.Program
+    checkout: CheckStepRequest.Checkout
+    network: str
+    settings: CheckStepRequest.Settings
+    def __init__(self, ticket: _Optional[str] = ..., cwd: _Optional[str] = ..., program: _Optional[_Union[CheckStepRequest.Program, _Mapping]] = ..., checkout: _Optional[_Union[CheckStepRequest.Checkout, _Mapping]] = ..., network: _Optional[str] = ..., settings: _Optional[_Union[CheckStepRequest.Settings, _Mapping]] = ...) -> None: ...
+
+class CheckStepResponse(_message.Message):
+    __slots__ = ("decision", "environment", "direct_network", "proven")
+    class EnvironmentEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    ENVIRONMENT_FIELD_NUMBER: _ClassVar[int]
+    DIRECT_NETWORK_FIELD_NUMBER: _ClassVar[int]
+    PROVEN_FIELD_NUMBER: _ClassVar[int]
+    decision: Decision
+    environment: _containers.ScalarMap[str, str]
+    direct_network: bool
+    proven: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ..., environment: _Optional[_Mapping[str, str]] = ..., direct_network: _Optional[bool] = ..., proven: _Optional[_Iterable[bytes]] = ...) -> None: ...

@@ -23,7 +23,10 @@ unless {
     Glob::"**/.env{,.*}/{{bin,etc,include,lib,lib64,share,Include,Lib,Scripts}/**,pyvenv.cfg,CACHEDIR.TAG,.gitignore,.lock}",
     Glob::"**/{node_modules,site-packages,dist-packages,pkg/mod,.cargo/registry}/**"
   ]
-};
+}
+// To let one command read them, name it here. Any code that it runs, the agent's included, can then print them.
+// unless { action == Action::"read" && ["npm run dev", "npm test"].contains(context.command) }
+unless { context.via == "checkout" };
 
 @id("private-keys")
 @reason("Private keys and keystores are secrets.")
@@ -45,7 +48,8 @@ unless {
     Glob::"//{etc/ssl/certs,etc/pki/ca-trust,etc/pki/tls/certs,usr/lib/ssl/certs,usr/share,usr/local/share/ca-certificates}/**",
     Glob::"**/{node_modules,site-packages,dist-packages,pkg/mod,.cargo/registry,lib/python3*/test}/**"
   ]
-};
+}
+unless { context.via == "checkout" };
 
 @id("credential-stores")
 @reason("This is where a tool keeps its login.")
@@ -108,6 +112,15 @@ unless {
     Glob::"~/.claude/{plans,todos,tasks,agent-memory,projects/*/memory}/**",
     Glob::"~/{.codex/memories,.gemini/tmp,.hermes/memories,.local/share/opencode/plans,.cursor/plans,.copilot/session-state}/**"
   ]
+}
+// The caches that tools keep for themselves. Add your own.
+unless {
+  context.via == "process" &&
+  resource in [
+    Glob::"~/{.cache,.npm,.bun/install/cache,.yarn/berry,.local/share/pnpm/store,.local/state/pnpm}/**",
+    Glob::"~/{.local/share/{uv/python,virtualenv},.cargo/{registry,git},go/pkg,.m2/repository,.nuget/packages}/**",
+    Glob::"~/.gradle/{caches,daemon,native,wrapper,.tmp}/**"
+  ]
 };
 
 @id("ci-workflows")
@@ -121,7 +134,7 @@ when {
     Glob::"(?i)/Jenkinsfile"
   ]
 }
-unless { context.approved };
+unless { context.approved || context.via == "checkout" };
 
 @id("agent-instructions")
 @reason("Agents follow this file in every later session.")
@@ -134,7 +147,7 @@ when {
     Glob::"(?i).github/{copilot-instructions.md,{instructions,agents,prompts,skills}/**}"
   ]
 }
-unless { context.approved || resource in Glob::"**/{node_modules,site-packages,dist-packages}/**" };
+unless { context.approved || context.via == "checkout" || resource in Glob::"**/{node_modules,site-packages,dist-packages}/**" };
 
 @id("runs-later")
 @reason("This file runs code later, outside the agent's session.")
@@ -152,7 +165,7 @@ unless { context.approved || resource in Glob::"**/{node_modules,site-packages,d
 @reason("This changes the repository's history behind git's back.")
 @instead("Use a git command.")
 forbid (principal, action in Action::"change", resource in Glob::"(?i).git/{HEAD,index,packed-refs,{objects,refs,logs}/**}")
-unless { context.approved || resource in Glob::".git/**/*.lock" };
+unless { context.approved || context.via != "" || resource in Glob::".git/**/*.lock" };
 
 @id("lose-work")
 @reason("This can discard work for good.")

@@ -12,7 +12,7 @@ from authz.analysis.handlers import copying, editing, searching
 
 _RUNS_A_PROGRAM = re.compile(
     r"""core\.(?:hookspath|fsmonitor|sshcommand|editor|pager|askpass|gitproxy|worktree|attributesfile)
-    | (?:alias|pager|include|includeif|filter|hook|protocol|url|uploadpack|difftool|mergetool|browser|man)\..*
+    | (?:alias|pager|include|includeif|filter|hook|protocol|url|uploadpack|difftool|mergetool|browser|man|http|credential)\..*
     | init\.templatedir | sequence\.editor | diff\.external | interactive\.difffilter | submodule\..*\.update
     | .*(?:cmd|command|helper|program|driver|textconv|uploadpack|receivepack|smtpserver|proxy|vcs)""",
     re.IGNORECASE | re.VERBOSE,

@@ -34,7 +34,7 @@ def upgrade() -> None:
         "projects",
         Column("path", Text, primary_key=True),
         Column("standing", Text, nullable=False),
-        *_texts("policy_version"),
+        *_texts("policy_version", "held"),
     )
     op.create_table("policies", Column("version", Text, primary_key=True), *_texts("files"))
     op.create_table(

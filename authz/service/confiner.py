@@ -1,0 +1,83 @@
+"""Answers `Confine`: the policy's decisions about one command, in the shape that a sandbox takes."""
+
+import os
+import time
+
+from authz.access import Action
+from authz.errors import InputError
+from authz.policy.query import Agent, Context, Query
+from authz.service import tickets
+from authz.service.gate import Gate
+from authz.service.programs import executables, known
+from authz.service.rights import Kind, Rights
+from authz.service.walls import Walls
+from authz.switch import sandboxed
+from authz.v1 import authz_pb2 as pb
+
+
+def rights_of(gate: Gate, ticket: pb.Ticket) -> Rights:
+    """Raises PolicyError when the policy is missing or invalid."""
+    session = gate.tokens.session(ticket.token)
+    ground = gate.judge.ground(gate.judge.site(session), session.profile)
+    context = Context(ticket.tool, int(time.time()), bool(session.profile), via="process", command=ticket.command)
+    return Rights(ground, Agent(session.host, session.subagent_kind), context, ticket)
+
+
+class Confiner:
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+
+    def confine(self, request: pb.ConfineRequest) -> pb.ConfineResponse:
+        """Raises InputError for a bad ticket or token, and PolicyError when the policy cannot be used."""
+        gate = self._gate
+        if request.ticket:
+            ticket = gate.tokens.ticket(request.ticket)
+        else:
+            call, session = request.call, gate.tokens.session(request.call.token)
+            site = gate.judge.site(session)
+            if session.confines and not (gate.judge.governs(session, site) and sandboxed(gate.places.state, site.project)):
+                return pb.ConfineResponse(unconfined=True)
+            command = "\n".join(operation.exec for operation in call.operations)
+            ticket = tickets.plain(call.token, call.cwd or site.started_in, call.tool, command)
+        if "\0" in ticket.cwd:
+            raise InputError("the working directory is not a path")
+        if not ticket.environment:
+            ticket.environment.update({"PATH": os.defpath} | known().kept(request.environment))
+        if request.host_program in known().hosts:
+            ticket.credentials.append(request.host_program)
+        rights = rights_of(gate, ticket)
+        walls = Walls(rights)
+        session = gate.tokens.session(ticket.token)
+        return pb.ConfineResponse(
+            session=f"{session.host}/{session.id}",
+            walls=walls.needed(),
+            workspace=rights.ground.site.project,
+            ticket=gate.tokens.seal(ticket),
+            network_restricted=_restricts_network(rights),
+            programs=_programs(ticket, walls),
+            vacate=map(os.fsencode, rights.entries),
+            hosts_agent=not known().hosts.keys().isdisjoint(ticket.credentials),
+        )
+
+
+def _restricts_network(rights: Rights) -> bool:
+    """Either a forbid is about the network, or some address is not allowed."""
+    engine = rights.ground.policy.engine
+    rules = [rule for layer in engine.layers if not layer.observing for rule in layer.rules if not rule.permits]
+    domains = [frozenset[tuple[str, str]](), *(frozenset([uid]) for uid in engine.names if uid[0] == "Domain")]
+    return any(Action.NETWORK in (rule.actions or ()) for rule in rules) or not all(
+        rights.permits(Query(Action.NETWORK, ("Endpoint", ""), parents, (("scheme", scheme), ("port", port))))
+        for parents in domains
+        for scheme, port in (("https", 443), ("http", 80), ("", 0))
+    )
+
+
+def _programs(ticket: pb.Ticket, walls: Walls) -> dict[str, str]:
+    """An executable is trusted if it lies where no agent can change it, and is no launcher for several programs."""
+    names = ["git", *(name for login in known().logins.values() for name in login.programs)]
+    found = {}
+    for name in names:
+        for path in executables(name, ticket.environment["PATH"]):
+            if walls.at(path) is Kind.READ_ONLY and os.path.basename(path) == name:
+                found[path] = name
+    return found

@@ -1,0 +1,208 @@
+"""The fewest walls that hold a command's processes to their rights.
+
+1. Gather every path at which the rights can change: the index's borders, and the places that globs and zones name.
+2. Carry a link's restriction to where it leads.
+3. Open the directories that a grant needs, and wall in the other entries of each one by one.
+4. Reserve the protected paths that could otherwise be created.
+5. Drop each wall that says the same as the one around it.
+"""
+
+import glob
+import os
+import re
+import stat
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+from authz.facts import git, trees
+from authz.facts.borders import CLOSED, Borders, holding
+from authz.facts.ground import Ground
+from authz.placeholder import is_placeholder
+from authz.policy.compile import Policy
+from authz.policy.globs import Base, within
+from authz.service.programs import executables, expanded, known
+from authz.service.rights import Kind, Rights
+from authz.v1.authz_pb2 import Wall
+from authz.verdict import Verdict
+
+_WILDCARD = re.compile(r"[*?\[\\]")
+
+_borders = lru_cache(maxsize=8)(Borders)
+
+
+@lru_cache(maxsize=32)
+def _named(policy: Policy, home: str) -> tuple[set[str], set[str], set[str]]:
+    """What the globs spell out: paths below a workspace, absolute paths, and absolute patterns of a fixed depth."""
+    relative, absolute, wild = set(), set(), set()
+    for pattern in policy.patterns:
+        text = pattern.text.removesuffix("/**").strip("/")
+        if pattern.base in {Base.WORKSPACE, Base.ANYWHERE}:
+            text = text.removeprefix("**/")
+            relative |= set() if _WILDCARD.search(text) else {text}
+        elif not _is_kernels(f"/{text}") or pattern.base is Base.HOME:
+            base = home if pattern.base is Base.HOME else ""
+            if _WILDCARD.search(text):
+                wild.add(f"{glob.escape(base)}/{text}")
+            else:
+                absolute.add(f"{base}/{text}")
+    return relative, absolute, wild
+
+
+def _is_kernels(path: str) -> bool:
+    """The sandbox has its own of these."""
+    return f"{path}/".startswith(("/dev/", "/proc/", "/sys/")) and not within(path, "/dev/shm")  # noqa: S108
+
+
+def _mode(path: str) -> int:
+    """Zero where there is nothing, or only a placeholder."""
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return 0
+    return 0 if is_placeholder(path, status) else status.st_mode
+
+
+class Walls:
+    def __init__(self, rights: Rights) -> None:
+        self._rights = rights
+        self._ground: Ground = rights.ground
+        self._kinds: dict[str, Kind] = {}
+        self._missing: set[str] = set()
+        self._links: list[str] = []
+        self._mode = lru_cache(maxsize=None)(_mode)
+        self._real_directory = lru_cache(maxsize=None)(os.path.realpath)
+        absent = self._gather()
+        self._follow_links()
+        self._open()
+        self._reserve(absent)
+
+    def needed(self) -> list[Wall]:
+        """Step 5."""
+        return [
+            Wall(path=os.fsencode(path), kind=kind.value, missing=path in self._missing)  # type: ignore[arg-type]
+            for path, kind in sorted(self._kinds.items())
+            if path == "/" or kind is not self._around(path) or (path in self._missing and kind is Kind.WRITABLE)
+        ]
+
+    def at(self, path: str) -> Kind:
+        while path not in self._kinds:
+            path = path.rpartition("/")[0] or "/"
+        return self._kinds[path]
+
+    def _around(self, path: str) -> Kind:
+        return self.at(os.path.dirname(path))
+
+    def _add(self, path: str) -> bool:
+        """Returns whether there is anything at the path."""
+        mode = self._mode(path)
+        if mode and path not in self._kinds and not _is_kernels(path):
+            self._kinds[path] = self._rights.kind(path, directory=stat.S_ISDIR(mode))
+            if stat.S_ISLNK(mode):
+                self._links.append(path)
+        return bool(mode)
+
+    def _gather(self) -> list[str]:
+        """Step 1. Returns the named paths at which there is nothing."""
+        ground, rights = self._ground, self._rights
+        for border, paths in _borders(ground).current().items():
+            if border is CLOSED:
+                self._kinds |= dict.fromkeys(paths, Kind.HIDDEN)
+            elif rights.differ(*border):
+                for path in paths:
+                    self._add(path)
+        relative, absolute, wild = _named(ground.policy, ground.home)
+        cwd = os.path.realpath(rights.ticket.cwd)
+        working = [root for root in ground.site.roots if root == ground.site.project or within(cwd, root)]
+        named = {"/", *known().system, *ground.landmarks, *rights.singled_out, *absolute}
+        named |= {path for pattern in wild for path in glob.glob(pattern, include_hidden=True)}
+        named |= {f"{root}/{name}" for root in working for name in relative}
+        absent = []
+        for path in named:
+            parent, name = os.path.split(path)
+            real = os.path.join(self._real_directory(parent), name)
+            if real != path and self._mode(real):
+                self._links.append(path)
+            elif not self._add(real) and real == path:
+                absent.append(path)
+            if real != path:
+                self._add(next(above for above in git.ancestors(path) if os.path.islink(above)))
+        return absent
+
+    def _follow_links(self) -> None:
+        """Step 2. A link that is protected stays in place too, but hiding it would hide nothing."""
+        rights = self._rights
+        while self._links:
+            link = self._links.pop()
+            target = os.path.realpath(link)
+            if self._kinds.get(link) is Kind.HIDDEN:
+                self._kinds[link] = Kind.READ_ONLY
+            if self._add(target) and target in self._kinds:
+                directory = stat.S_ISDIR(self._mode(target))
+                # Only what a rule says of the link's name counts, not the zone where the link lies.
+                globs = {group for group in holding(self._ground, link, directory=directory) if group[0] == "Glob"}
+                named = holding(self._ground, target, directory=directory) | globs
+                self._kinds[target] = min(self._kinds[target], rights.kind(target, directory=directory, groups=named))
+
+    def _open(self) -> None:
+        """Step 3."""
+        for path in self._rights.entries:
+            directory = stat.S_ISDIR(self._mode(path))
+            if not _is_kernels(path) and self._rights.kind(path, directory=directory) is Kind.WRITABLE:
+                parent = next(above for above in git.ancestors(os.path.dirname(path)) if self._mode(above))
+                if self.at(parent) is not Kind.WRITABLE:
+                    self._spell_out(parent, Kind.WRITABLE)
+        # A hidden directory is replaced as a whole, so one that holds something visible cannot be.
+        for path in [path for path, kind in self._kinds.items() if kind is not Kind.HIDDEN and path != "/"]:
+            for above in reversed(list(git.ancestors(os.path.dirname(path)))):
+                if self.at(above) is Kind.HIDDEN:
+                    self._spell_out(above, Kind.READ_ONLY)
+
+    def _spell_out(self, directory: str, kind: Kind) -> None:
+        hidden = self.at(directory) is Kind.HIDDEN and self._rights.kind(directory, directory=True) is not Kind.HIDDEN
+        self._kinds[directory] = kind
+        for name, _ in trees.entries(directory):
+            path = os.path.join(directory, name)
+            fresh = path not in self._kinds
+            if self._add(path) and path in self._kinds:
+                if stat.S_ISLNK(self._mode(path)):
+                    self._kinds[path] = max(self._kinds[path], Kind.READ_ONLY)
+                elif hidden and fresh:
+                    # It was hidden for a link that leads here, which the entry's own name does not show.
+                    self._kinds[path] = Kind.HIDDEN
+
+    def _reserve(self, absent: Iterable[str]) -> None:
+        """Step 4. The placeholder goes on the first name that is missing, unless the command makes that itself."""
+        rights = self._rights
+        expected = rights.entries | set(map(os.fsdecode, rights.ticket.writes))
+        made = {above for path in expected for above in git.ancestors(path)}
+        for path in self._caches():
+            if not self._mode(path) and rights.kind(path, directory=True) is Kind.WRITABLE:
+                self._kinds[path] = Kind.WRITABLE
+                self._missing.add(path)
+        for path in sorted(absent):
+            if self._around(path) is not Kind.WRITABLE or path in made:
+                continue
+            missing = [above for above in git.ancestors(path) if not self._mode(above)]
+            first = next(above for above in reversed(missing) if above not in made and above not in self._missing)
+            if stat.S_ISDIR(self._mode(os.path.dirname(missing[-1]))) and self._worth_reserving(path, missing[-1]):
+                self._kinds[first] = Kind.READ_ONLY
+                self._missing.add(first)
+
+    def _worth_reserving(self, path: str, first_missing: str) -> bool:
+        """A placeholder that `ls` and `*` show would upset builds, so it takes an owner's deny or an owner's word."""
+        rights, ground = self._rights, self._ground
+        if rights.kind(path, directory=True) is Kind.WRITABLE or rights.may_make_directory(path):
+            return False
+        if "/." in "/" + ground.shown(first_missing) or path in ground.landmarks:
+            return True
+        verdict, layers = rights.rules_against(path)
+        return ground.shown(path) in ground.policy.settings.reserved or (
+            verdict is Verdict.DENY and "builtin" not in layers
+        )
+
+    def _caches(self) -> Iterator[str]:
+        environment = self._rights.ticket.environment
+        yield from self._rights.own
+        for program, caches in known().caches.items():
+            if any(executables(program, environment.get("PATH", os.defpath))):
+                yield from expanded(caches, self._ground.home, environment)

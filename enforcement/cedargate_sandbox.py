@@ -1,0 +1,8 @@
+"""The one script of the sandbox: `python -IS cedargate_sandbox.py ROLE ...`. It is compiled each time, so it is short."""
+
+import sys
+
+if __name__ == "__main__":
+    sys.path.append(__file__.rsplit("/", 2)[0])
+    module = {"keep": "keeper", "stand-in": "stand_in"}.get(sys.argv[1], "launcher")
+    __import__(f"enforcement.{module}", fromlist=["main"]).main(*sys.argv[1:])

@@ -1,0 +1,41 @@
+"""The door, from inside a sandbox."""
+
+import _signal  # type: ignore[import-not-found]
+import json
+import os
+
+from enforcement import channel
+from enforcement.launcher import FORWARDED, given_environment
+from enforcement.order import DOOR, INSIDE
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+class RefusedError(Exception):
+    """The message is for whoever ran the program."""
+
+
+def ask(kind: str, streams: tuple[int, ...] = (), **fields: object) -> "dict[str, Any]":
+    try:
+        with open(f"{INSIDE}/ticket", encoding="ascii") as file:
+            request = {"kind": kind, "ticket": file.read(), **fields}
+        broker = channel.connect(DOOR)
+        channel.send(broker, json.dumps(request).encode(), streams)
+        for number in FORWARDED if streams else ():
+            if _signal.getsignal(number) != _signal.SIG_IGN:
+                _signal.signal(number, lambda received, _: broker.send(bytes([received])))
+        answer: dict[str, Any] = json.loads(channel.receive(broker)[0])
+    except OSError as error:
+        raise RefusedError(f"Cedargate's service does not answer ({error.strerror}): run the command again") from None
+    if "refusal" in answer:
+        raise RefusedError(answer["refusal"])
+    return answer
+
+
+def run(program: str, arguments: list[str], **fields: object) -> int:
+    """With this process's streams, directory and environment. A negative status is a signal."""
+    os.umask(umask := os.umask(0))
+    surroundings = {"cwd": os.getcwd(), "environment": given_environment(), "umask": umask}
+    return int(ask("run", (0, 1, 2), program=program, arguments=arguments, **surroundings, **fields)["status"])

@@ -1,0 +1,87 @@
+"""Everything that it takes to start one confined command. A plain class: `dataclasses` is slow to import."""
+
+import marshal
+import os
+
+HIDDEN, READ_ONLY, WRITABLE = 1, 2, 3
+"""As in the service's `Wall`."""
+
+INSIDE = "/dev/.cedargate"
+"""A directory that each sandbox has for itself: its ticket, its stand-ins for programs, and the door."""
+
+DOOR = f"{INSIDE}/door/door.sock"
+NOT_STARTED = 126
+ENTRY = os.path.join(os.path.dirname(os.path.abspath(__file__)), "cedargate_sandbox.py")
+
+Wall = tuple[str, int]
+
+
+class Order:
+    argv: list[str]
+    cwd: str
+    environment: dict[str, str]
+
+    refusal = ""
+    """Why the command must not run."""
+
+    unconfined = False
+    workspace = ""
+    ticket = ""
+
+    walls: list[Wall]
+    """Outer ones first."""
+
+    placeholders: list[str]
+    vacate: list[str]
+
+    enclosure = ""
+    """The socket of the keeper that this session's commands share."""
+
+    bubblewrap = ""
+    own_network = False
+    door = ""
+
+    programs: dict[str, str]
+    """The executables that get a stand-in, and their names."""
+
+    holds_login = False
+    """Then git, which runs whatever a repository tells it to, must not run here."""
+
+    settings: tuple[str, str] | None = None
+    """A git configuration file, and a directory with the copy of it that the command is to change instead."""
+
+    reseal = 0
+    """In place of a command: the process whose sandbox is to get the walls again."""
+
+    umask = -1
+
+    def __init__(self, **fields: object) -> None:
+        self.argv, self.cwd, self.environment, self.programs = [], "/", {}, {}
+        self.walls, self.placeholders, self.vacate = [], [], []
+        self.__dict__.update(fields)
+
+    def encoded(self) -> bytes:
+        return marshal.dumps(self.__dict__)
+
+    @classmethod
+    def decoded(cls, data: bytes) -> "Order":
+        return cls(**marshal.loads(data))  # noqa: S302 - it comes from the daemon
+
+
+def kind_at(walls: dict[str, int], path: str) -> int:
+    while path not in walls:
+        path = path.rpartition("/")[0] or "/"
+    return walls[path]
+
+
+def is_inside() -> bool:
+    """Whether this process is in a sandbox already. Only a mount counts, for no agent can make one outside."""
+    return os.path.ismount(INSIDE)
+
+
+def quoted(word: str) -> str:
+    return "'" + word.replace("'", "'\\''") + "'"
+
+
+def complain(message: object) -> None:
+    os.write(2, f"{message}\n".encode(errors="replace"))

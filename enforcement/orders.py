@@ -1,0 +1,70 @@
+"""From the service's answer to an order."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+
+from authz.autostart import private_directory, run_directory
+from authz.connection import Connection
+from authz.errors import ServiceError
+from authz.v1 import authz_pb2 as pb
+from enforcement.keeper import PROXY_PORT
+from enforcement.order import Order
+
+# Not the PATH: an agent may be able to write to a directory on it.
+_SYSTEM_PATH = "/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin"
+_PROXY = f"http://127.0.0.1:{PROXY_PORT}"
+
+
+def bubblewrap() -> str | None:
+    return shutil.which("bwrap", path=_SYSTEM_PATH)
+
+
+class Orders:
+    def __init__(self, state: str, connection: Connection) -> None:
+        self._connection, self._state = connection, state
+
+    def directory(self, name: str) -> str:
+        return private_directory(os.path.join(os.path.realpath(run_directory(self._state)), name))
+
+    def confine(self, request: pb.ConfineRequest) -> pb.ConfineResponse:
+        answer: pb.ConfineResponse = self._connection.call("Confine", request)
+        return answer
+
+    def check(self, request: pb.CheckStepRequest) -> pb.CheckStepResponse:
+        answer: pb.CheckStepResponse = self._connection.call("CheckStep", request)
+        return answer
+
+    def order(
+        self,
+        plan: pb.ConfineResponse,
+        argv: Sequence[str],
+        cwd: str,
+        environment: Mapping[str, str],
+        mounts: int = 0,
+    ) -> Order:
+        """`mounts` is the caller's mount namespace: to join an enclosure made in another would lead out of it."""
+        order = Order(argv=list(argv), cwd=cwd, environment=dict(environment), unconfined=plan.unconfined)
+        if plan.unconfined:
+            return order
+        if (program := bubblewrap()) is None:
+            raise ServiceError("bubblewrap is not installed")
+        order.bubblewrap, order.workspace, order.ticket = program, plan.workspace, plan.ticket
+        order.walls = [(os.fsdecode(wall.path), wall.kind) for wall in plan.walls]
+        order.placeholders = [os.fsdecode(wall.path) for wall in plan.walls if wall.missing]
+        order.vacate = list(map(os.fsdecode, plan.vacate))
+        order.programs = dict(sorted(plan.programs.items()))
+        order.own_network, order.door = plan.network_restricted, self.directory("door")
+        identity = plan.workspace, plan.session, plan.network_restricted, mounts or os.stat("/proc/self/ns/mnt").st_ino
+        order.enclosure = f"{self.directory('enclosures')}/{hashlib.sha256(repr(identity).encode()).hexdigest()[:20]}"
+        order.environment = _adjusted(order.environment, proxied=plan.network_restricted)
+        return order
+
+
+def _adjusted(environment: dict[str, str], *, proxied: bool) -> dict[str, str]:
+    # A cache is on another mount than the workspace, and the sandbox knows only one owner of files.
+    defaults = {"UV_LINK_MODE": "copy"} | ({"TAR_OPTIONS": "--no-same-owner"} if os.geteuid() == 0 else {})
+    proxies = dict.fromkeys(["http_proxy", "https_proxy", "all_proxy"], _PROXY) | {"no_proxy": "localhost,127.0.0.1,::1"}
+    proxies |= {name.upper(): value for name, value in proxies.items()} | {"NODE_USE_ENV_PROXY": "1"}
+    return defaults | environment | (proxies if proxied else {})
