@@ -13,22 +13,25 @@ def switch_path(state: str) -> str:
 
 
 @watched
-def _choices(watch: Watch, state: str) -> dict[str, bool]:
+def recorded(watch: Watch, state: str) -> str | None:
     if watch.see(switch_path(state)) is None:
-        return {}
-    with open(switch_path(state), encoding="utf-8") as file:
-        try:
-            return dict(json.load(file)["sandbox"])
-        except (ValueError, KeyError, TypeError):
-            return {}
+        return None
+    with open(switch_path(state), encoding="utf-8", errors="replace") as file:
+        return file.read()
 
 
-def sandboxed(state: str, project: str | None) -> bool:
+def sandboxed(record: str | None, project: str | None) -> bool:
     """A project's own choice comes before the user's, which is the one for no project."""
-    choices = _choices(state)
-    return choices.get(project or _EVERY_PROJECT, choices.get(_EVERY_PROJECT, True))
+    choices = _choices(record)
+    return choices.get(project or _EVERY_PROJECT, choices.get(_EVERY_PROJECT)) is not False
 
 
-def switched(state: str, project: str | None, *, on: bool) -> str:
-    """The text of the file with this choice made."""
-    return json.dumps({"version": 1, "sandbox": _choices(state) | {project or _EVERY_PROJECT: on}}, indent=2) + "\n"
+def switched(record: str | None, project: str | None, *, on: bool) -> str:
+    return json.dumps({"version": 1, "sandbox": _choices(record) | {project or _EVERY_PROJECT: on}}, indent=2) + "\n"
+
+
+def _choices(record: str | None) -> dict[str, object]:
+    try:
+        return dict(json.loads(record or "")["sandbox"])
+    except (ValueError, KeyError, TypeError):
+        return {}

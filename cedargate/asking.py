@@ -6,12 +6,14 @@ from authz.client import session_for
 from authz.connection import Connection
 from authz.places import Places
 from authz.v1 import authz_pb2 as pb
+from hooks import hosts
 
 
 class Asker:
     def __init__(self, places: Places, directory: str, host: str, profile: str | None = None) -> None:
         self._connection = Connection(places.state, "host")
         session = session_for(host, directory, os.environ, profile)
+        session.confines = host not in hosts.NAMES or hosts.adapter(host).confines
         self._token = self._connection.call("OpenSession", pb.OpenSessionRequest(session=session)).token
 
     def dry_run(self, operation: pb.Operation) -> pb.DryRunResponse:

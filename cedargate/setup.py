@@ -9,6 +9,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from authz.errors import InputError
 from authz.places import PROJECT_LAYER, SHIPPED_POLICIES, Places
+from authz.switch import switch_path, switched
 from hooks import hosts
 from hooks.installs import Installs
 from hooks.plan import Plan
@@ -35,8 +36,10 @@ class Setup:
     def installs(self, plan: Plan | None = None) -> Installs:
         return Installs.read(plan or Plan(), self.places.state)
 
-    def install(self, names: Sequence[str], *, observe: bool) -> Plan:
+    def install(self, names: Sequence[str], *, observe: bool, sandbox: bool = True) -> Plan:
         plan = Plan()
+        switch = switch_path(self.places.state)
+        plan.write(switch, switched(plan.read(switch), self.project, on=sandbox))
         self._write_policy(plan, observe=observe)
         installs = self.installs(plan)
         installs.set_hosts(self.project, [*installs.hosts(self.project), *names])

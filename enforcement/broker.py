@@ -11,7 +11,6 @@ import signal
 import socket
 import struct
 import subprocess
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Literal
@@ -23,9 +22,8 @@ from authz.text import encodable
 from authz.v1 import authz_pb2 as pb
 from enforcement import channel
 from enforcement.git.settings import SettingsCopy
-from enforcement.launcher import FORWARDED
-from enforcement.order import ENTRY, READ_ONLY, Order
-from enforcement.orders import Orders
+from enforcement.order import FORWARDED, READ_ONLY, Order
+from enforcement.orders import Orders, spawn_arguments
 
 HookAnswerer = Callable[[bytes, str], bytes]
 """From a shim's request, and the workspace that it is bound to, to the shim's answer."""
@@ -168,16 +166,10 @@ def _proofs(request: _Request) -> list[_Step.Proof]:
 
 def _run(order: Order, caller: channel.Socket, streams: list[int]) -> int:
     """Each byte from the caller is a signal for the program, and the caller's end is the program's end."""
-    with open(os.memfd_create("order"), "w+b") as file:
-        file.write(order.encoded())
-        file.seek(0)
+    with spawn_arguments(order) as (arguments, descriptor):
+        given, printed, errors = streams
         launcher = subprocess.Popen(
-            [sys.executable, "-IS", ENTRY, "order", str(file.fileno())],
-            stdin=streams[0],
-            stdout=streams[1],
-            stderr=streams[2],
-            pass_fds=[file.fileno()],
-            start_new_session=True,
+            arguments, stdin=given, stdout=printed, stderr=errors, pass_fds=[descriptor], start_new_session=True
         )
     ended = os.pidfd_open(launcher.pid)
     try:

@@ -5,8 +5,8 @@ import json
 import os
 
 from enforcement import channel
-from enforcement.launcher import FORWARDED, given_environment
-from enforcement.order import DOOR, INSIDE
+from enforcement.launcher import given_environment
+from enforcement.order import DOOR, FORWARDED, INSIDE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

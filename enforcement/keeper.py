@@ -13,9 +13,9 @@ import time
 from contextlib import suppress
 
 from enforcement import channel
+from enforcement.order import PROXY_PORT
 from enforcement.placeholders import Placeholders, vacate
 
-PROXY_PORT = 3128
 IDLE_S = 300
 _TICK_S = 0.25
 

@@ -1,6 +1,7 @@
 """Runs one command in the sandbox, and stands for it: signals go to it, and its end is this process's end.
 
     shell STATE HOST SESSION WORKSPACE LINE    what a host runs in place of a shell command
+    run STATE PROGRAM...                       what `cedargate run` becomes
     order DESCRIPTOR                           what the daemon runs for a step
 
 If any part of the sandbox cannot be set up, the command does not run.
@@ -11,7 +12,7 @@ import marshal
 import os
 
 from enforcement import channel, enclosure, kernel, mounts
-from enforcement.order import NOT_STARTED, Order, complain, is_inside
+from enforcement.order import FORWARDED, NOT_STARTED, Order, complain, is_inside
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
 ANSWER_S = 120
 """The first command in a large workspace waits for its index."""
 
-FORWARDED = {getattr(_signal, f"SIG{name}") for name in ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM", "WINCH")}
 _FROM_TERMINAL = 0x80
 _ATTEMPTS = 3
 
@@ -30,13 +30,14 @@ def main(role: str, *arguments: str) -> "NoReturn":
         with open(int(arguments[0]), "rb") as file:
             order = Order.decoded(file.read())
         _guarded(order, None)
-    state, host, session, workspace, line = arguments
+    if role == "run":
+        state, *argv = arguments
+        request = {"host": "run", "session": "", "workspace": "", "argv": argv}
+    else:
+        state, host, session, workspace, line = arguments
+        request, argv = {"host": host, "session": session, "workspace": workspace, "line": line}, ["bash", "-c", line]
     if is_inside():
-        os.execvp("bash", ["bash", "-c", line])  # noqa: S606
-    launch(state, {"host": host, "session": session, "workspace": workspace, "line": line})
-
-
-def launch(state: str, request: dict[str, object]) -> "NoReturn":
+        become_program(argv, given_environment())
     try:
         order, warden = _ask(state, request | {"cwd": os.getcwd(), "environment": given_environment()})
     except Exception as error:  # noqa: BLE001 - whatever it is, the command does not run

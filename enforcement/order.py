@@ -1,5 +1,6 @@
 """Everything that it takes to start one confined command. A plain class: `dataclasses` is slow to import."""
 
+import _signal  # type: ignore[import-not-found]
 import marshal
 import os
 
@@ -10,7 +11,9 @@ INSIDE = "/dev/.cedargate"
 """A directory that each sandbox has for itself: its ticket, its stand-ins for programs, and the door."""
 
 DOOR = f"{INSIDE}/door/door.sock"
+FORWARDED = {getattr(_signal, f"SIG{name}") for name in ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM", "WINCH")}
 NOT_STARTED = 126
+PROXY_PORT = 3128
 ENTRY = os.path.join(os.path.dirname(os.path.abspath(__file__)), "cedargate_sandbox.py")
 
 Wall = tuple[str, int]

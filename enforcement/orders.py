@@ -3,14 +3,15 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from authz.autostart import private_directory, run_directory
 from authz.connection import Connection
 from authz.errors import ServiceError
 from authz.v1 import authz_pb2 as pb
-from enforcement.keeper import PROXY_PORT
-from enforcement.order import Order
+from enforcement.order import ENTRY, PROXY_PORT, Order
 
 # Not the PATH: an agent may be able to write to a directory on it.
 _SYSTEM_PATH = "/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin"
@@ -19,6 +20,15 @@ _PROXY = f"http://127.0.0.1:{PROXY_PORT}"
 
 def bubblewrap() -> str | None:
     return shutil.which("bwrap", path=_SYSTEM_PATH)
+
+
+@contextmanager
+def spawn_arguments(order: Order) -> Iterator[tuple[list[str], int]]:
+    """What starts a launcher with this order, and the descriptor that it must inherit."""
+    with open(os.memfd_create("order"), "w+b") as file:
+        file.write(order.encoded())
+        file.seek(0)
+        yield [sys.executable, "-IS", ENTRY, "order", str(file.fileno())], file.fileno()
 
 
 class Orders:

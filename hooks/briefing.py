@@ -6,6 +6,11 @@ from authz.v1.authz_pb2 import GetCapabilitiesResponse, Rule
 
 MAX_RULES = 16
 
+_SANDBOX = (
+    "Commands run in a sandbox that holds scripts to the same rules: there a refusal is `Permission denied` or "
+    "`Read-only file system`, and an empty dot-directory may be its placeholder."
+)
+
 
 def briefing(limits: GetCapabilitiesResponse) -> str:
     if limits.policy_error:
@@ -16,6 +21,7 @@ def briefing(limits: GetCapabilitiesResponse) -> str:
         f"Cedargate checks every tool call against the policy of {limits.workspace}. Work as usual.",
         f"Denied: changes to Cedargate, to your host's settings and to git's hooks{_names(denies, '; ')}.",
         f"Needs a human's approval{_names(asks, ': ')}." if asks else "",
+        _SANDBOX if limits.sandbox else "",
         "A refusal says why, and what to do instead. Do not reach for the same thing another way: tell the user.",
     ]
     return "\n".join(filter(None, lines))

@@ -8,6 +8,8 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from authz.errors import InputError
+from authz.switch import sandboxed, switch_path
+from hooks.confining import launcher
 from hooks.hosts import adapter
 from hooks.plan import Plan
 from hooks.registration import Hook, Scope, Target
@@ -52,9 +54,10 @@ class Installs(BaseModel):
     def register(self, plan: Plan, state: str, target: Target, hosts: Iterable[str]) -> None:
         for host in hosts:
             project = target.project if adapter(host).per_project else None
-            adapter(host).register(
-                plan, Target(target.home, target.environment, project), self.hook(state, host, project)
-            )
+            place, hook = Target(target.home, target.environment, project), self.hook(state, host, project)
+            adapter(host).register(plan, place, hook)
+            confined = hook and sandboxed(plan.read(switch_path(state)), project)
+            adapter(host).register_launcher(plan, place, launcher(state, host) if confined else None)
 
     def save(self, plan: Plan, state: str) -> None:
         plan.write(_path(state), self.model_dump_json(indent=2) + "\n")

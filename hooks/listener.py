@@ -34,6 +34,9 @@ class Listener:
         for thread in self._threads:
             thread.start()
 
+    def reachable(self) -> bool:
+        return os.path.exists(self._path)
+
     def refuse_more(self) -> None:
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
@@ -64,9 +67,13 @@ class Listener:
         if self._stale():
             self.refuse_more()
             return
-        head, _, payload = request.partition(b"\0\0")
-        host, scope, phase, cwd, *variables = head.decode(errors="replace").split("\0")
-        environment = dict(variable.partition("=")[::2] for variable in variables)
-        reply = self._answer(Invocation(host, cast("Scope", scope), cast("Phase", phase), cwd, environment, payload))
-        parts = (str(reply.status), reply.stdout, reply.stderr)
-        shim.sendall("".join(part.replace("\0", "") + "\0" for part in parts).encode(errors="replace"))
+        shim.sendall(answered(self._answer, request))
+
+
+def answered(answer: Callable[[Invocation], Reply], request: bytes, confined: str = "") -> bytes:
+    head, _, payload = request.partition(b"\0\0")
+    host, scope, phase, cwd, *variables = head.decode(errors="replace").split("\0")
+    environment = dict(variable.partition("=")[::2] for variable in variables)
+    reply = answer(Invocation(host, cast("Scope", scope), cast("Phase", phase), cwd, environment, payload, confined))
+    parts = (str(reply.status), reply.stdout, reply.stderr)
+    return "".join(part.replace("\0", "") + "\0" for part in parts).encode(errors="replace")

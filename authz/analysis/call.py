@@ -15,6 +15,7 @@ URL = re.compile(r"[A-Za-z][A-Za-z\d+.-]{0,20}://")
 
 _STANDARD_INPUT = frozenset({"-", "/dev/stdin", "/dev/fd/0"})
 _PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443, "ftp": 21, "ssh": 22, "git": 9418}
+_HOME = re.compile(r"(?:~|\$HOME|\$\{HOME\})(?=/|$)")
 _PATH_LIKE = re.compile(r"\.[^\s]*|[^\s]*/[^\s]*")
 
 
@@ -46,7 +47,7 @@ class Call:
         self.output: str | None = None
         """What it prints, where that is known."""
         self.outcomes: list[State] | None = None
-        """How it may leave the shell. Only a builtin sets this."""
+        """How it may leave the shell. Without this, the shell is as it was and the outcome unknown."""
 
     def command(self) -> Command:
         return Command(
@@ -64,6 +65,11 @@ class Call:
         if UNKNOWN in word:
             word = plain(SELECTED.sub(self._sample, word))
         return absolute(word, plain(self.state.cwd))
+
+    def at_home(self, text: str) -> str:
+        """Expand `~` and `$HOME` in text that no shell has, as many programs do."""
+        found = _HOME.match(text)
+        return self.state.get("HOME") + text[found.end() :] if found else text
 
     def selection(self, word: str) -> Selection | None:
         found = SELECTED.fullmatch(word)
@@ -107,17 +113,22 @@ class Call:
         if select and self.is_directory(word):
             self.read(word, tree=True, select=select)
 
-    def write(self, word: str, *, tree: bool = False, text: str | None = None) -> None:
+    def write(self, word: str, *, text: str | None = None) -> None:
+        """`text` is what the file will hold, where that is known."""
         if word != "-":
-            self._access(Action.WRITE, word, tree=tree)
+            self.touch(word)
             self.disk.store(self.path(word), text)
+
+    def touch(self, word: str, *, tree: bool = False) -> None:
+        """Change a file's mode, owner or times."""
+        self._access(Action.WRITE, word, tree=tree)
 
     def edit(self, word: str) -> None:
         self.read(word)
         self.write(word)
 
     def make_directory(self, word: str) -> None:
-        if word and not self.is_directory(word):
+        if word and not self.disk.is_surely_directory(self.path(word)):
             self.findings.add_file(Action.WRITE, File(self.path(word), directory=True), self.part)
 
     def write_into(self, word: str) -> None:
@@ -143,7 +154,8 @@ class Call:
         elif self.selection(word):
             self.search(word)
         else:
-            for text in dict.fromkeys([word, word.partition("=")[2].lstrip("@") or word.lstrip("@")]):
+            values = re.findall(r"=@?([^=,]+)", word)  # as in `id=key,src=path`
+            for text in dict.fromkeys(map(self.at_home, [word, word.lstrip("@"), *values])):
                 if _PATH_LIKE.fullmatch(text) or self.disk.exists(self.path(text)):
                     self.read(text)
 
@@ -153,6 +165,8 @@ class Call:
         # `rm link` removes the link, but `rm -r link/` what it leads to.
         follow = action is not Action.DELETE or word.endswith(("/", "/."))
         path = self.path(word)
+        if path.startswith("/dev/fd/") and self.disk.stored(path) is not None:
+            return  # the pipe of a process substitution
         if selection := self.selection(word):
             chosen = _with_contents(selection.select) if tree else selection.select
             self.findings.add_file(action, File(selection.root, contents=selection.root, select=chosen), self.part)

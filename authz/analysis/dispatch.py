@@ -18,13 +18,14 @@ def dispatch(call: Call) -> None:
         _script(call)
         if UNKNOWN in call.program:
             running.mark_undetermined(call, call.program)
-        _apply(call, findings.scene.catalog.program(call.program), shipped=True)
+        shipped = findings.scene.catalog.program(call.program)
+        _apply(call, shipped, shipped=True)
         for program in findings.scene.catalog.additions(call.program):
             added = Call(call.shell, call.words, state, call.stdin, call.part)
             _apply(added, program, shipped=False)
             call.effects |= added.effects
             call.flags |= added.flags
-            call.subcommand = call.subcommand or added.subcommand
+            call.subcommand = (not shipped.name and added.subcommand) or call.subcommand
     finally:  # what is known of a command still counts when a limit cuts its analysis short
         findings.accesses.insert(place, Access(Action.EXEC, call.command(), call.part))
 
@@ -45,16 +46,10 @@ def _apply(call: Call, program: Program, *, shipped: bool) -> None:
     if shipped and (respell := handlers.RESPELL.get(program.name)):
         words = respell(words)
     arguments = program.read(words, call.state.exported)
-    call.subcommand = " ".join(arguments.subcommand)
-    call.flags = set(arguments.flags)
-    call.operands = arguments.operands + arguments.rest
-    if not program.name:
-        call.subcommand = "".join(word for word in arguments.operands[:1] if word.replace("-", "").isalpha())
-    elif UNKNOWN in "".join(arguments.subcommand[:1]) and any(rule.effects for rule in entry.rules):
-        call.effects.add(Effect.UNDETERMINED)
-
-    dry = arguments.has_any(entry.dry_run)
-    explains = bool(words) and words[-1] == "--help" and arguments.has("--help")
+    _describe(call, program, arguments)
+    dry = arguments.has_any(entry.dry_run) and not arguments.has("--no-dry-run")
+    # After another option, `--help` may be that option's value.
+    explains = arguments.flags == {"--help"} and words[-1] == "--help"
     for behaviour in (entry, *arguments.rules):
         call.effects.update(() if dry or explains else behaviour.effects)
         if behaviour.credential:
@@ -62,11 +57,23 @@ def _apply(call: Call, program: Program, *, shipped: bool) -> None:
     for directory in (option.value for option in arguments.options if option.use is Use.DIRECTORY):
         call.enter(directory or ".")
     _use_arguments(call, arguments, dry=dry)
-    running.run_arguments(call, arguments, entry.language)
+    running.run_arguments(call, arguments, entry)
+    if shipped and not program.name:
+        running.run_after_dashes(call, arguments)
     if call.output is None and call.state.output is not None:
         call.output = _output(call, entry.output)
     if shipped and not dry and (handler := handlers.AFTER_ENTRY.get(program.name)):
         handler(call, arguments)
+
+
+def _describe(call: Call, program: Program, arguments: Arguments) -> None:
+    call.subcommand = " ".join(arguments.subcommand)
+    call.flags = set(arguments.flags)
+    call.operands = arguments.operands + arguments.rest
+    if not program.name:
+        call.subcommand = "".join(word for word in arguments.operands[:1] if word.replace("-", "").isalpha())
+    elif UNKNOWN in "".join(arguments.subcommand[:1]) and any(rule.effects for rule in program.entry.rules):
+        call.effects.add(Effect.UNDETERMINED)
 
 
 def _use_arguments(call: Call, arguments: Arguments, *, dry: bool) -> None:
@@ -107,7 +114,8 @@ _READS: dict[Use, Callable[[Call, str], None]] = {
 }
 _CHANGES: dict[Use, Callable[[Call, str], None]] = {
     Use.WRITE: Call.write,
-    Use.WRITE_TREE: lambda call, word: call.write(word, tree=True),
+    Use.TOUCH: Call.touch,
+    Use.TOUCH_TREE: lambda call, word: call.touch(word, tree=True),
     Use.WRITE_INTO: Call.write_into,
     Use.EDIT: Call.edit,
     Use.MAKE_DIRECTORY: Call.make_directory,

@@ -52,23 +52,34 @@ def matcher(pattern: str, *, ignore_case: bool = False) -> Callable[[str], objec
 
 def selector(include: Iterable[str], exclude: Iterable[str], budget: Budget) -> Select:
     """Accepts the relative paths that some `include` pattern matches, or all without one, less the excluded."""
-    wanted, unwanted = _path_test(include, budget), _path_test(exclude, budget)
+    wanted, unwanted = _path_tests(include, budget), _path_tests(exclude, budget)
 
     def select(relative: str) -> bool:
         names = relative.rstrip("/").split("/")
         tails = ["/".join(names[start:]) for start in range(len(names))]
-        if wanted and not any(test(tail) for test in wanted for tail in tails):
+        if wanted and not any(test(tail) for test, nested in wanted for tail in (tails if nested else names[-1:])):
             return False
         heads = ["/".join(names[:end]) for end in range(1, len(names))]
-        return not any(test(piece) for test in unwanted for piece in (*names, *tails, *heads))
+        return not any(test(piece) for test, _ in unwanted for piece in (*names, *tails, *heads))
 
     return select
 
 
-def _path_test(patterns: Iterable[str], budget: Budget) -> list[Callable[[str], object]]:
+def choices(patterns: Iterable[str], budget: Budget) -> list[str]:
+    """The patterns with their braces expanded."""
     return [
-        matcher(choice.removeprefix("./").strip("/").replace("**/", "*" if choice.find("**/") > 0 else ""))
+        "".join(part.text for part in parts if isinstance(part, Text))
         for pattern in patterns
         for parts in expand_braces((Text(pattern, quoted=False),), budget)
-        for choice in ["".join(part.text for part in parts if isinstance(part, Text))]
     ]
+
+
+def sample(pattern: str) -> str:
+    """A name to stand in for matches that do not exist yet: `*.key` as it is, and `.env` for `.env*`."""
+    return re.sub(r"(?<=.)\*", "", pattern.rpartition("/")[2])
+
+
+def _path_tests(patterns: Iterable[str], budget: Budget) -> list[tuple[Callable[[str], object], bool]]:
+    """Each pattern's test, and whether it spans directories."""
+    trimmed = [choice.removeprefix("./").removeprefix("**/").strip("/") for choice in choices(patterns, budget)]
+    return [(matcher(pattern.replace("**/", "*")), "/" in pattern) for pattern in trimmed]

@@ -11,7 +11,6 @@ from authz.service.gate import Gate
 from authz.service.programs import executables, known
 from authz.service.rights import Kind, Rights
 from authz.service.walls import Walls
-from authz.switch import sandboxed
 from authz.v1 import authz_pb2 as pb
 
 
@@ -35,7 +34,7 @@ class Confiner:
         else:
             call, session = request.call, gate.tokens.session(request.call.token)
             site = gate.judge.site(session)
-            if session.confines and not (gate.judge.governs(session, site) and sandboxed(gate.places.state, site.project)):
+            if session.confines and not (gate.judge.governs(session, site) and gate.sandboxed(site.project)):
                 return pb.ConfineResponse(unconfined=True)
             command = "\n".join(operation.exec for operation in call.operations)
             ticket = tickets.plain(call.token, call.cwd or site.started_in, call.tool, command)

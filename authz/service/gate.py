@@ -19,7 +19,7 @@ from authz.store.chain import Body, Signer
 from authz.store.database import Database
 from authz.store.log import Log, new_id
 from authz.store.projects import Projects
-from authz.switch import sandboxed
+from authz.switch import recorded, sandboxed
 from authz.text import one_line
 from authz.v1 import authz_pb2 as pb
 from authz.verdict import Verdict
@@ -74,8 +74,8 @@ class Gate:
             webhook.announce(url, approval)
         return decisions
 
-    def dry_run(self, call: pb.Call) -> pb.DryRunResponse:
-        case = self.hear(Case(call), Sitting())
+    def dry_run(self, call: pb.Call, *, confined: bool = False) -> pb.DryRunResponse:
+        case = self.hear(Case(call, via="process" if confined else ""), Sitting())
         distinct = {(f.operation, f.query.action, f.target, f.answer): f for f in case.findings}
         accesses = [
             pb.AccessResult(
@@ -107,7 +107,7 @@ class Gate:
         found.notices.extend(map(one_line, ground.policy.settings.notices))
         if site.project in self.projects.held:
             found.notices.append(_HELD)
-        found.sandbox = session.confines and sandboxed(self.places.state, site.project)
+        found.sandbox = session.confines and self.sandboxed(site.project)
         found.roots.extend(map(one_line, ground.site.roots))
         probe = pb.Call(token=token, operations=[pb.Operation(write=secrets.token_hex(8))])
         found.write = self.dry_run(probe).decision.verdict
@@ -130,8 +130,8 @@ class Gate:
             if found is None:
                 return
             fields = {"decision": found.id, "outcome": "ran" if outcome == pb.OUTCOME_RAN else "failed"}
-            if approval := json.loads(found.body).get("approval"):
-                approvals.close_repeat(entry.connection, approval)
+            if json.loads(found.body).get("approval"):
+                approvals.close_repeat(entry.connection, session.id, call_id)
             elif found.verdict == Verdict.ASK:
                 fields["approver"] = f"{self.user}, at the prompt of {session.host}"
             entry.append("outcome", fields)
@@ -153,9 +153,12 @@ class Gate:
         with self.log.database.write() as connection:
             approvals.forget_expired(connection)
 
+    def sandboxed(self, project: str) -> bool:
+        return sandboxed(recorded(self.places.state), project)
+
     def _confined(self, case: Case) -> bool:
         runs = case.session.confines and not case.via and any(operation.exec for operation in case.call.operations)
-        return runs and case.governed and sandboxed(self.places.state, case.project)
+        return runs and case.governed and self.sandboxed(case.project)
 
     def hear(self, case: Case, sitting: Sitting) -> Case:
         """Whatever goes wrong denies."""

@@ -31,6 +31,7 @@ from authz.v1 import admin_pb2 as admin
 from authz.v1 import authz_pb2 as pb
 
 WORKERS = 128
+SOCKETS = {"agent": [wire.AUTHORIZATION], "host": [wire.AUTHORIZATION, wire.SESSIONS], "admin": [wire.ADMIN]}
 
 
 class _Methods:
@@ -54,7 +55,7 @@ class _Methods:
             yield pb.CheckStreamResponse(decision=self._gate.check([request.call])[0])
 
     def DryRun(self, request: pb.DryRunRequest) -> pb.DryRunResponse:
-        return self._gate.dry_run(request.call)
+        return self._gate.dry_run(request.call, confined=request.confined)
 
     def GetCapabilities(self, request: pb.GetCapabilitiesRequest) -> pb.GetCapabilitiesResponse:
         return self._gate.capabilities(request.token)
@@ -145,14 +146,8 @@ class Server:
     def __init__(self, gate: Gate, stopping: threading.Event) -> None:
         self._methods = _Methods(gate, stopping)
         self._key = f"Bearer {secret(gate.places.key('admin'))}".encode()
-        self._servers = [
-            self._start(wire.address(gate.places.state, name), services)
-            for name, services in {
-                "agent": [wire.AUTHORIZATION],
-                "host": [wire.AUTHORIZATION, wire.SESSIONS],
-                "admin": [wire.ADMIN],
-            }.items()
-        ]
+        state = gate.places.state
+        self._servers = [self._start(wire.address(state, name), services) for name, services in SOCKETS.items()]
 
     def stop(self, grace_s: float) -> None:
         for stopped in [server.stop(grace_s) for server in self._servers]:

@@ -71,6 +71,7 @@ class Walls:
         self._links: list[str] = []
         self._mode = lru_cache(maxsize=None)(_mode)
         self._real_directory = lru_cache(maxsize=None)(os.path.realpath)
+        self._caches = set(self._find_caches())
         absent = self._gather()
         self._follow_links()
         self._open()
@@ -175,7 +176,7 @@ class Walls:
         rights = self._rights
         expected = rights.entries | set(map(os.fsdecode, rights.ticket.writes))
         made = {above for path in expected for above in git.ancestors(path)}
-        for path in self._caches():
+        for path in self._caches | rights.own:
             if not self._mode(path) and rights.kind(path, directory=True) is Kind.WRITABLE:
                 self._kinds[path] = Kind.WRITABLE
                 self._missing.add(path)
@@ -191,7 +192,11 @@ class Walls:
     def _worth_reserving(self, path: str, first_missing: str) -> bool:
         """A placeholder that `ls` and `*` show would upset builds, so it takes an owner's deny or an owner's word."""
         rights, ground = self._rights, self._ground
-        if rights.kind(path, directory=True) is Kind.WRITABLE or rights.may_make_directory(path):
+        kind = rights.kind(path, directory=True)
+        if kind is Kind.WRITABLE or rights.may_make_directory(path):
+            return False
+        # A token that its tool would keep in a cache: making one gives nothing away, and a placeholder stops the tool.
+        if kind is Kind.HIDDEN and any(within(path, cache) for cache in self._caches):
             return False
         if "/." in "/" + ground.shown(first_missing) or path in ground.landmarks:
             return True
@@ -200,9 +205,8 @@ class Walls:
             verdict is Verdict.DENY and "builtin" not in layers
         )
 
-    def _caches(self) -> Iterator[str]:
+    def _find_caches(self) -> Iterator[str]:
         environment = self._rights.ticket.environment
-        yield from self._rights.own
         for program, caches in known().caches.items():
             if any(executables(program, environment.get("PATH", os.defpath))):
                 yield from expanded(caches, self._ground.home, environment)

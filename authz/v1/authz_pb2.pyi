@@ -222,10 +222,12 @@ class CheckStreamResponse(_message.Message):
     def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ...) -> None: ...
 
 class DryRunRequest(_message.Message):
-    __slots__ = ("call",)
+    __slots__ = ("call", "confined")
     CALL_FIELD_NUMBER: _ClassVar[int]
+    CONFINED_FIELD_NUMBER: _ClassVar[int]
     call: Call
-    def __init__(self, call: _Optional[_Union[Call, _Mapping]] = ...) -> None: ...
+    confined: bool
+    def __init__(self, call: _Optional[_Union[Call, _Mapping]] = ..., confined: _Optional[bool] = ...) -> None: ...
 
 class DryRunResponse(_message.Message):
     __slots__ = ("decision", "accesses")

@@ -49,7 +49,7 @@ def demo(*, as_json: AsJson = False) -> None:
             )
 
         try:
-            if (done := run([sys.executable, "-I", "-m", "cedargate", "init", "--host", "claude"])).returncode:
+            if (done := run([sys.executable, "-I", "-m", "cedargate", "init", "--host", "claude", "--no-sandbox"])).returncode:
                 raise ServiceError(f"the demo could not be set up: {done.stderr.strip()}")
             with open(f"{project}/.claude/settings.local.json", encoding="utf-8") as file:
                 hook = json.load(file)["hooks"]["PreToolUse"][0]["hooks"][0]["command"]

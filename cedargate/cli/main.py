@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from authz.errors import CedargateError
-from cedargate.cli import approvals, checking, demo, doctor, installing, log, running, terminal
+from cedargate.cli import approvals, checking, demo, confining, doctor, installing, log, running, terminal
 
 app = typer.Typer(
     help="One Cedar policy between every AI coding agent and the machine.",
@@ -27,6 +27,7 @@ _COMMANDS: dict[str, list[Callable[..., None]]] = {
 for panel, commands in _COMMANDS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
+app.command(rich_help_panel="Confine", context_settings={"allow_interspersed_args": False})(confining.run)
 policy.command()(installing.accept)
 policy.command()(checking.validate)
 app.add_typer(log.app, name="log", rich_help_panel="Inspect")

@@ -14,6 +14,9 @@ Value = tuple[str, ...]
 
 UNKNOWN_VALUE: Value = (UNKNOWN,)
 
+LOCALS = "<locals>"
+"""Inside a function, the variable that lists its local ones."""
+
 
 class State(NamedTuple):
     cwd: str
@@ -33,6 +36,10 @@ class State(NamedTuple):
     def get(self, name: str) -> str:
         value = self.variables.get(name, UNKNOWN_VALUE)
         return value[0] if value else ""
+
+    @property
+    def temp_directory(self) -> str:
+        return "".join(self.variables.get("TMPDIR", ())[:1]) or "/tmp"  # noqa: S108 - where programs go by default
 
     def assign(self, name: str, *elements: str) -> "State":
         return self._replace(variables={**self.variables, name: elements})

@@ -5,12 +5,12 @@ import re
 
 from authz.access import UNKNOWN
 from authz.analysis import running
-from authz.analysis.bash.state import UNKNOWN_VALUE, State
+from authz.analysis.bash.state import LOCALS, UNKNOWN_VALUE, State
 from authz.analysis.call import Call
-from authz.analysis.values import derived
+from authz.analysis.values import derived, plain
 
 _STACK = "DIRSTACK"
-_SHORT_OPTIONS = {"e": "errexit", "f": "noglob", "a": "allexport"}
+_SHORT_OPTIONS = {"e": "errexit", "f": "noglob"}
 _NAME = re.compile(r"[A-Za-z_]\w*")
 
 
@@ -30,7 +30,7 @@ def _move(call: Call, target: str, state: State, *, physical: bool = False) -> N
     if UNKNOWN not in path:
         path = os.path.realpath(call.disk.through_links(path)) if physical else os.path.normpath(path)
     call.outcomes = [state.moved(path)._replace(succeeded=True)]
-    if not call.disk.is_directory(path):
+    if not call.disk.is_surely_directory(path):
         # It may be there by then. If it is not, what follows a `;` runs where the shell was.
         call.outcomes.append(call.state._replace(succeeded=False))
 
@@ -65,8 +65,8 @@ def declare(call: Call) -> None:
             state = state.assign(name, UNKNOWN)
         if call.program == "export" or "x" in options:
             state = state._replace(exported=state.exported | {name})
-        elif "g" not in options and "local" in state.variables:
-            state = state.assign("local", name, *state.variables["local"])
+        elif "g" not in options and LOCALS in state.variables:
+            state = state.assign(LOCALS, name, *state.variables[LOCALS])
         call.findings.budget.steps.spend()
     call.operands = [word.partition("=")[0] for word in words]
     _leave(call, state)
@@ -132,8 +132,15 @@ def jump(call: Call) -> None:
 
 
 def eval_(call: Call) -> None:
+    _run_here(call, " ".join(_split(call)[1]))
+
+
+def _run_here(call: Call, text: str) -> None:
+    if plain(text).strip() == UNKNOWN:
+        running.mark_undetermined(call, text)
+        return
     with call.findings.budget.nesting:
-        call.outcomes = call.shell.run_text(" ".join(_split(call)[1]), call.state, call.stdin)
+        call.outcomes = call.shell.run_text(text, call.state, call.stdin)
 
 
 def source(call: Call) -> None:
@@ -142,15 +149,14 @@ def source(call: Call) -> None:
         call.script = call.path(words[0])
         call.read(words[0])
         if text := running.written_script(call, words[0]):
-            with call.findings.budget.nesting:
-                call.outcomes = call.shell.run_text(text, call.state, call.stdin)
+            _run_here(call, text)
 
 
 def trap(call: Call) -> None:
     _, words = _split(call)
     if len(words) > 1 and words[0] != "-":
-        with call.findings.budget.nesting:
-            call.shell.run_text(words[0], call.state, None)
+        _run_here(call, words[0])
+        call.outcomes = None  # it runs later, and leaves the shell as it is until then
 
 
 def alias(call: Call) -> None:

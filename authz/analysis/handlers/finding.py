@@ -14,7 +14,7 @@ from authz.access import UNKNOWN
 from authz.analysis import running
 from authz.analysis.arguments import Arguments
 from authz.analysis.call import Call
-from authz.analysis.patterns import matcher
+from authz.analysis.patterns import matcher, sample
 from authz.analysis.values import Selection, derived
 
 _RUNS = frozenset({"-exec", "-execdir", "-ok", "-okdir"})
@@ -22,6 +22,7 @@ _PRINTS_TO_FILE = frozenset({"-fprint", "-fprint0", "-fprintf", "-fls"})
 _ACTIONS = _RUNS | _PRINTS_TO_FILE | {"-print", "-print0", "-printf", "-ls", "-delete"}
 _SETTINGS = frozenset({"-depth", "-xdev", "-mount", "-follow", "-noleaf", "-daystart", "-true", "-quit"})
 _BARE_TESTS = frozenset({"-empty", "-false", "-readable", "-writable", "-executable", "-nouser", "-nogroup"})
+_ENDING_REGEX = re.compile(r"\.\*\\\.(\w+|\\?\(\w+(?:\\?\|\w+)*\\?\))\$?")
 _LEADING_OPTION = re.compile(r"-[HLPEsx]|-O\d")
 
 
@@ -117,6 +118,11 @@ class _Expression:
         return self._test(word, value)
 
     def _test(self, word: str, value: str) -> _Test:
+        if word == "-regex" and (ending := _ENDING_REGEX.fullmatch(value)):
+            return _chain([self._test("-name", "*." + one) for one in re.findall(r"\w+", ending[1])], stop=True)
+        return self._plain_test(word, value)
+
+    def _plain_test(self, word: str, value: str) -> _Test:
         if word in {"-name", "-iname", "-path", "-ipath", "-wholename"} and UNKNOWN not in value:
             matches = matcher(value, ignore_case=word[1] == "i")
             self._names += [value] if value.rpartition("/")[2].strip("*") else []
@@ -199,11 +205,8 @@ def _found(call: Call, expression: _Expression, number: int, root: str) -> list[
     words = [root] if number in own.reached and not lowest and (not deepest or action.names) and top != "." else []
     if not deepest:
         return words or [root]
-    samples = [re.sub(r"\[.*?\]|^\*|\?", "_", name.rpartition("/")[2]).replace("*", "") for name in action.names]
-    return words + [
-        call.findings.mark(Selection(path, f"{top}/{sample}", select, bool(samples), not action.narrowed))
-        for sample in samples[:1] or ["_"]
-    ]
+    spelled = f"{top}/{sample(action.names[0]) if action.names else '*'}"
+    return [*words, call.findings.mark(Selection(path, spelled, select, bool(action.names), not action.narrowed))]
 
 
 def find(call: Call) -> None:

@@ -5,12 +5,15 @@ import os
 import re
 import threading
 from collections.abc import Iterator
+from contextlib import suppress
 
 from authz.access import UNKNOWN, Effect
 from authz.analysis.call import Call
-from authz.analysis.inline import sinks
+from authz.analysis.inline import scripts, sinks
 from authz.analysis.inline.sinks import Argument
-from authz.analysis.values import DOWNLOADED, derived
+from authz.analysis.values import DOWNLOADED, derived, plain
+
+MAX_PARSED_CHARS = 128 << 10
 
 _FUNCTIONS = sinks.table({
     sinks.open_: "open io.open codecs.open gzip.open os.open",
@@ -22,6 +25,7 @@ _FUNCTIONS = sinks.table({
     sinks.move: "shutil.move os.rename os.replace",
     sinks.change_directory: "os.chdir",
     sinks.fetch: "urllib.request.urlopen urllib.request.urlretrieve requests.get requests.post httpx.get httpx.post",
+    lambda call, arguments: sinks.run(call, arguments[1:2]): "os.execv os.execvp",
     sinks.run: "os.system os.popen subprocess.run subprocess.call subprocess.check_call subprocess.check_output "
     "subprocess.Popen subprocess.getoutput subprocess.getstatusoutput",
 })  # fmt: skip
@@ -39,18 +43,27 @@ _JOINS = frozenset({"pathlib.Path", "pathlib.PurePath", "pathlib.PosixPath", "Pa
 _UNCHANGED = frozenset({"str", "os.fspath", "os.path.abspath", "os.path.realpath", "os.path.normpath"})
 _PATH_KEYWORDS = ("file", "path", "src", "args", "dotenv_path", "dst", "mode")
 
+_UNKNOWN_LETTER = "\u02ad"
+"""Takes the place of `UNKNOWN`, since the parser accepts a letter in a string and in a name alike."""
+
 _PARSING = threading.Lock()  # before Python 3.11.9, two threads that build trees at once can fail
 
 
 def analyse(call: Call, source: str) -> None:
+    call.findings.budget.characters.spend(len(source))
     if not _WORTH_PARSING.search(source):
         return
-    try:
-        with _PARSING:
-            tree = ast.parse(source.replace(UNKNOWN, "\u02ad"))
-    except (SyntaxError, ValueError, MemoryError):
-        return  # Python will not run it either
-    _Script(call).visit(tree)
+    if tree := _parse(source):
+        _Script(call).visit(tree)
+    else:  # it is too long to parse in good time, or another version of Python may run it
+        scripts.Script(call, "python", source).analyse(_FUNCTIONS)
+
+
+def _parse(source: str) -> ast.Module | None:
+    if len(source) <= MAX_PARSED_CHARS:
+        with suppress(SyntaxError, ValueError, MemoryError), _PARSING:
+            return ast.parse(plain(source).replace(UNKNOWN, _UNKNOWN_LETTER))
+    return None
 
 
 class _Script:
@@ -64,7 +77,7 @@ class _Script:
         self._call.findings.budget.characters.spend(32)
         match node:
             case ast.Constant():
-                return node.value.replace("\u02ad", UNKNOWN) if isinstance(node.value, str) else UNKNOWN
+                return node.value.replace(_UNKNOWN_LETTER, UNKNOWN) if isinstance(node.value, str) else UNKNOWN
             case ast.Name():
                 return self._values.get(node.id, UNKNOWN)
             case ast.Call():
@@ -143,6 +156,9 @@ class _Script:
         texts = [value if isinstance(value, str) else UNKNOWN for value in (receiver, *arguments)]
         if name in {"exec", "eval"} and derived(texts) == DOWNLOADED:
             call.effects.add(Effect.RUN_DOWNLOAD)
+        elif name in {"exec", "eval"} and arguments:
+            with call.findings.budget.nesting:
+                analyse(call, texts[1])
         return self._result(name, method, texts[0], texts[1:])
 
     def _result(self, name: str, method: str, receiver: str, texts: list[str]) -> Argument:
@@ -152,9 +168,12 @@ class _Script:
             "home": state.get("HOME"),
             "cwd": state.cwd,
             "getcwd": state.cwd,
+            "gettempdir": state.temp_directory,
+            "mkdtemp": os.path.join(state.temp_directory, "tmpXXXXXXXX"),
+            "TemporaryDirectory": os.path.join(state.temp_directory, "tmpXXXXXXXX"),
             "resolve": receiver,
             "absolute": receiver,
-            "expanduser": state.get("HOME") + subject[1:] if subject.startswith("~") else subject,
+            "expanduser": self._call.at_home(subject),
         }
         if name in _JOINS or method == "joinpath":
             return os.path.join(receiver if method == "joinpath" else "", *texts) or "."
