@@ -17,12 +17,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from authz.errors import CedargateError, InputError
+from authz.errors import CedargateError, InputError, ServiceError
 from authz.text import encodable
 from authz.v1 import authz_pb2 as pb
 from enforcement import channel
 from enforcement.git.settings import SettingsCopy
-from enforcement.order import FORWARDED, READ_ONLY, Order
+from enforcement.order import FORWARDED, READ_ONLY, WRITABLE, Order
 from enforcement.orders import Orders, spawn_arguments
 
 HookAnswerer = Callable[[bytes, str], bytes]
@@ -150,14 +150,18 @@ class Broker:
         """The files that git replaced have lost their walls in the caller's sandbox."""
         order = self._orders.order(self._orders.confine(pb.ConfineRequest(ticket=ticket)), [], "/", {})
         near = {os.path.dirname(change) + "/" for change in request.changes}
+        # Not one around the workspace: it has not gone, and a second would be missed by processes that are in it.
+        writable = [path for path, kind in order.walls if kind == WRITABLE]
         order.walls = [
             (path, kind)
             for path, kind in order.walls[1:]
             if any(f"{path}/".startswith(place) or place.startswith(f"{path}/") for place in near)
+            and not any(f"{inner}/".startswith(f"{path}/") for inner in writable)
         ]
         order.vacate = []
         order.reseal = struct.unpack("3i", caller.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
-        _run(order, caller, streams)
+        if _run(order, caller, streams):
+            raise ServiceError("git has run, but the files that it replaced could not be protected again")
 
 
 def _proofs(request: _Request) -> list[_Step.Proof]:

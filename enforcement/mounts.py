@@ -43,8 +43,8 @@ def raise_walls(order: Order, terminal: int | None) -> None:
 
 
 def raise_again(walls: list[Wall]) -> None:
-    """In a running sandbox. The kernel drops a mount when its file is replaced from another namespace."""
-    _mount([wall for wall in walls if wall[1] != WRITABLE], -1)
+    """In a running sandbox, and none writable. The kernel drops a mount when its file is replaced from another namespace."""
+    _mount(walls, -1)
 
 
 def _bind(source: str, target: str, restrictions: int = 0, below: int | None = None) -> None:

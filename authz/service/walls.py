@@ -181,10 +181,10 @@ class Walls:
                 self._kinds[path] = Kind.WRITABLE
                 self._missing.add(path)
         for path in sorted(absent):
-            if self._around(path) is not Kind.WRITABLE or path in made:
+            if self._around(path) is not Kind.WRITABLE or path in made or path in self._missing:
                 continue
             missing = [above for above in git.ancestors(path) if not self._mode(above)]
-            first = next(above for above in reversed(missing) if above not in made and above not in self._missing)
+            first = next((above for above in reversed(missing) if above not in made | self._missing), path)
             if stat.S_ISDIR(self._mode(os.path.dirname(missing[-1]))) and self._worth_reserving(path, missing[-1]):
                 self._kinds[first] = Kind.READ_ONLY
                 self._missing.add(first)

@@ -97,10 +97,15 @@ class _View:
 
     def _proofs(self) -> dict[str, str]:
         """Step 1. The service compares each with the real file."""
-        git, proofs = self._git, {}
-        for path in git.names("ls-files", "--full-name", "--", *git.exactly(self._masks)) if self._masks else ():
-            contents = git.output("cat-file", "--filters", f":0:{git.relative(path)}")
-            proofs[path] = hashlib.sha256(os.fsencode(path) + b"\0" + contents).hexdigest()
+        trees, proofs = [self._git], {}
+        if self._command.name == "worktree":
+            tops = re.findall(r"^worktree (.*)", self._git.text("worktree", "list", "--porcelain"), re.MULTILINE)
+            trees = [Repository(self._git.git[0], ["-C", top]) for top in tops]
+        for git in trees:
+            masks = [path for path, kind in self._kinds.items() if kind == HIDDEN and path.startswith(f"{git.top}/")]
+            for path in git.names("ls-files", "--full-name", "--", *git.exactly(masks)) if masks and git.top else ():
+                contents = git.output("cat-file", "--filters", f":0:{git.relative(path)}")
+                proofs[path] = hashlib.sha256(os.fsencode(path) + b"\0" + contents).hexdigest()
         if not proofs:
             return {}
         proven = door.ask("prove", proofs=proofs)["proven"]
