@@ -39,6 +39,9 @@ class ToolCall:
     host_home: str = ""
     """The host's own directory, for tools that name files in it."""
 
+    elsewhere: bool = False
+    """Whether its commands run on another machine, or in a container."""
+
     server: str = ""
     mcp_tool: str = ""
     """Set for an MCP tool."""

@@ -45,8 +45,7 @@ class Installs(BaseModel):
         """The hook that belongs in a project's settings, or with no project in the user's."""
         scope: Scope = "all"
         if host not in self.hosts(project):
-            elsewhere = any(host in hosts and os.path.isdir(path) for path, hosts in self.projects.items())
-            if project or adapter(host).per_project or not elsewhere:
+            if project or adapter(host).per_project or not self._projects_of(host):
                 return None
             scope = "known"
         return Hook(sys.executable, state, host, scope)
@@ -56,8 +55,13 @@ class Installs(BaseModel):
             project = target.project if adapter(host).per_project else None
             place, hook = Target(target.home, target.environment, project), self.hook(state, host, project)
             adapter(host).register(plan, place, hook)
-            confined = hook and sandboxed(plan.read(switch_path(state)), project)
+            # The user's settings serve every project, so they need it if any does.
+            served = [project] if project else [*([None] * (host in self.user)), *self._projects_of(host)]
+            confined = hook and any(sandboxed(plan.read(switch_path(state)), path) for path in served)
             adapter(host).register_launcher(plan, place, launcher(state, host) if confined else None)
+
+    def _projects_of(self, host: str) -> list[str]:
+        return [path for path, hosts in self.projects.items() if host in hosts and os.path.isdir(path)]
 
     def save(self, plan: Plan, state: str) -> None:
         plan.write(_path(state), self.model_dump_json(indent=2) + "\n")

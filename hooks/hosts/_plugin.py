@@ -16,7 +16,7 @@ from hooks.hosts import _events
 from hooks.plan import Plan
 from hooks.registration import TIMEOUT_S, Hook, is_ours
 
-_SOURCES = Path(__file__).with_name("_plugins")
+SOURCES = Path(__file__).with_name("_plugins")
 
 
 class Payload(_events.Event):
@@ -26,6 +26,8 @@ class Payload(_events.Event):
 
 
 class PluginAdapter(Adapter):
+    confines = True
+
     def parse(self, invocation: Invocation) -> ToolCall:
         given = invocation.parsed(Payload)
         call = given.call(invocation.phase)
@@ -42,6 +44,9 @@ class PluginAdapter(Adapter):
     def modify(self, _message: str, changed: dict[str, Any]) -> Reply:
         return Reply.of({"input": changed})
 
+    def explain(self, _call: ToolCall, note: str) -> Reply:
+        return Reply.of({"context": note})
+
     def brief(self, text: str, _call: ToolCall) -> Reply:
         return Reply.of({"context": text})
 
@@ -57,7 +62,7 @@ def install(plan: Plan, path: str, hook: Hook | None, *sources: str) -> None:
         if hook:
             raise InputError(f"`{path}` is not Cedargate's plugin: move it away. Nothing was changed")
     elif hook:
-        text = "\n".join((_SOURCES / name).read_text(encoding="utf-8") for name in sources)
+        text = "\n".join((SOURCES / name).read_text(encoding="utf-8") for name in sources)
         command = json.dumps(hook.arguments("before")[:-1], ensure_ascii=False)
         plan.write(path, text.replace('"@TIMEOUT_S@"', str(TIMEOUT_S)).replace('["@COMMAND@"]', command))
     else:

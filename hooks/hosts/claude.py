@@ -12,7 +12,7 @@ from authz.v1.authz_pb2 import Operation, Search
 from hooks import hits, ignoring
 from hooks.adapter import Adapter, Invocation, Reply
 from hooks.calls import Mapper, ToolCall, dispatches, does, uses
-from hooks.hosts import _events
+from hooks.hosts import _events, _plugin
 from hooks.hosts._settings import switched
 from hooks.plan import Plan
 from hooks.registration import TIMEOUT_S, Hook, Phase, Target, set_nested_hooks
@@ -25,7 +25,7 @@ _EVENTS: dict[str, Phase] = {
     "SubagentStart": "start",
 }
 _LOCAL_SETTINGS = ".claude/settings.local.json"
-_PREFIX = os.path.join(os.path.dirname(os.path.abspath(__file__)), "_plugins", "cedargate-prefix")
+_PREFIX = str(_plugin.SOURCES / "cedargate-prefix")
 _PREFIX_VARIABLE, _LAUNCH_VARIABLE = "CLAUDE_CODE_SHELL_PREFIX", "CEDARGATE_LAUNCH"
 _EVALUATED = re.compile(r"""&& eval '((?:[^']+|'"'"')*+)'""")
 

@@ -1,5 +1,6 @@
 """Hermes Agent. Its shell hooks can only block, are open on failure and do not learn of a `cd`, so this is a plugin."""
 
+import hashlib
 import json
 import os
 import re
@@ -20,6 +21,10 @@ from hooks.registration import Hook, Target
 
 _PLUGIN = "cedargate"
 _MANIFEST = f"name: {_PLUGIN}\ndescription: Checks each tool call against Cedargate's policy\n"
+_LASTING = (
+    "__kept=KEPT; . \"$__kept.env\" 2>/dev/null; PWD=$(pwd); "
+    "trap 'umask 077; export -p >| \"$__kept.env\"; pwd -P >| \"$__kept.cwd\"' EXIT\neval COMMAND"
+)
 _DIRECTIVE = re.compile(r"^\*\*\*[^\S\n]*(Add|Update|Delete|Move)[^\S\n]+File:(.*)", re.MULTILINE)
 
 
@@ -123,10 +128,24 @@ class Hermes(_plugin.PluginAdapter):
         if invocation.phase == "before" and not call.cwd:
             raise InputError("this version of Hermes does not tell where relative paths start: upgrade Cedargate")
         call.host_home = _home(Target(invocation.environment.get("HOME", ""), invocation.environment))
+        call.elsewhere = invocation.environment.get("TERMINAL_ENV", "local") != "local"
         return call
 
+    def confined(self, call: ToolCall, launch: list[str]) -> dict[str, Any] | None:
+        """The terminal's `cd` and `export` last, so they are kept in files. Only the directory is read outside."""
+        if call.tool != "terminal" or call.elsewhere:
+            return None
+        kept = f'"${{TMPDIR:-/tmp}}/cedargate-{hashlib.sha256(call.session.encode()).hexdigest()[:24]}"'
+        line = _LASTING.replace("KEPT", kept).replace("COMMAND", shlex.quote(launch[-1]))
+        follow = f'__status=$?; builtin cd -- "$(cat {kept}.cwd 2>/dev/null)" 2>/dev/null; (exit $__status)'
+        return call.input | {"command": f"unlink {kept}.cwd 2>/dev/null; {shlex.join([*launch[:-1], line])}; {follow}"}
+
+    def launched(self, line: str, _environment: Mapping[str, str]) -> tuple[str, str]:
+        _, found, quoted = line.partition("\neval ")
+        return shlex.split(quoted)[0] if found else line, "bash"
+
     def withhold(self, call: ToolCall, unreadable: hits.Unreadable) -> Reply:
-        if not isinstance(call.output, str):
+        if call.tool == "terminal" or not isinstance(call.output, str):
             return Reply()
         result, end = json.JSONDecoder().raw_decode(call.output)
         matches, files, counts = result.get("matches", []), result.get("files", []), result.get("counts", {})

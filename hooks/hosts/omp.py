@@ -137,6 +137,14 @@ class Omp(_plugin.PluginAdapter):
         if call.tool.startswith("mcp__"):
             call.server, _, call.mcp_tool = call.tool.removeprefix("mcp__").partition("_")
 
+    def confined(self, call: ToolCall, launch: list[str]) -> dict[str, Any] | None:
+        # The command sets the variables itself: given to the host, they would reach the launcher, outside.
+        if call.tool == "bash":
+            return call.input | {"command": shlex.join(launch), "env": {}}
+        if call.tool == "hub" and call.text("op") == "start":
+            return call.input | {"application": launch[0], "args": launch[1:], "env": {}}
+        return None
+
     def withhold(self, call: ToolCall, unreadable: hits.Unreadable) -> Reply:
         if not isinstance(call.output, dict):
             return Reply()

@@ -1,7 +1,9 @@
 """OpenCode."""
 
+import json
 import os
 import re
+import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
@@ -12,9 +14,10 @@ from hooks.calls import Mapper, ToolCall, does, searches, uses
 from hooks.hosts import _events, _plugin
 from hooks.hosts._settings import switched_off
 from hooks.plan import Plan
-from hooks.registration import Hook, Target
+from hooks.registration import Hook, Target, is_ours
 
 _SETTINGS = ("opencode.json", "opencode.jsonc", "config.json", "package.json", "plugin", "plugins", "tool", "tools")
+_SHELL = str(_plugin.SOURCES / "opencode-shell/bash")
 _MENTION = re.compile(r"(?<![\w`])@(\.?[^\s`,.]*(?:\.[^\s`,.]+)*)", re.ASCII)
 
 
@@ -60,14 +63,22 @@ class OpenCode(_plugin.PluginAdapter):
                     call.server, call.mcp_tool = server, call.tool.removeprefix(prefix)
 
     def withhold(self, call: ToolCall, unreadable: hits.Unreadable) -> Reply:
-        if not isinstance(call.output, str):
+        if call.tool == "bash" or not isinstance(call.output, str):
             return Reply()
         heading, hit = (r"(/.*)", "/") if call.tool == "glob" else (r"(/.*):", r"  Line \d+:")
         return _plugin.replacing(hits.withheld(hits.under_headings(call.output, heading), unreadable, hit=hit))
 
     def register(self, plan: Plan, target: Target, hook: Hook | None) -> None:
-        settings = target.environment.get("XDG_CONFIG_HOME") or f"{target.home}/.config"
-        _plugin.install(plan, os.path.join(settings, "opencode/plugins/cedargate.js"), hook, "shim.js", "opencode.js")
+        _plugin.install(plan, _plugin_path(target), hook, "shim.js", "opencode.js")
+
+    def register_launcher(self, plan: Plan, target: Target, launch: list[str] | None) -> None:
+        if is_ours(text := plan.read(_plugin_path(target)) or ""):
+            values = json.dumps([_SHELL, shlex.join(launch or [])], ensure_ascii=False)
+            plan.write(_plugin_path(target), text.replace('["@SANDBOX@"]', values))
+
+    def launched(self, line: str, environment: Mapping[str, str]) -> tuple[str, str]:
+        shell = environment.get("CEDARGATE_SHELL", "")
+        return line, shell if shell.endswith(("bash", "zsh", "/sh")) else "bash"
 
     def obstacles(self, target: Target) -> Iterator[str]:
         if target.environment.get("OPENCODE_PURE", "").lower() in {"1", "true"}:
@@ -75,6 +86,11 @@ class OpenCode(_plugin.PluginAdapter):
 
     def sample(self, project: str, path: str) -> dict[str, Any]:
         return _events.sample(project, "read", filePath=path)
+
+
+def _plugin_path(target: Target) -> str:
+    settings = target.environment.get("XDG_CONFIG_HOME") or f"{target.home}/.config"
+    return os.path.join(settings, "opencode/plugins/cedargate.js")
 
 
 ADAPTER = OpenCode()

@@ -15,7 +15,6 @@ from pathlib import Path
 
 import pytest
 
-from authz.placeholder import MARK
 from authz.places import INSTALLED_AT, PACKAGES
 from tests.scratch import Scratch, put
 
@@ -97,7 +96,7 @@ class Agent(Scratch):
         self.cli("approve", pending["id"], "--yes")
 
     def placeholders(self):
-        return [path for path in self.home.rglob("*") if path.lstat().st_mode & MARK]
+        return self.spawn(["find", self.home, "-perm", "-1000"]).stdout.split()
 
 
 def eventually(condition, timeout_s=20):

@@ -27,12 +27,12 @@ git switch -q main
 
 SEQUENCE = [
     "git status --short; echo a >> src/app.py; echo n > new.txt; git add -A; git commit -qm work; git status --short",
-    "echo b >> src/app.py; echo u > untracked; git stash -q -u; git status --short; git stash pop -q; git commit -qam b",
+    "echo b >> src/app.py; echo u > untracked; git stash -q -u; git status --short; git stash pop -q; rm untracked; git commit -qam b",
     "git switch -q other; git status --short; cat CLAUDE.md; git switch -q -; git add -A; git status --short",
     "git checkout -q remote-only; git config branch.remote-only.merge; git checkout -q main; git branch -qD remote-only",
     "git switch -qc topic; git rebase -q other; git status --short; git push -qu origin topic; git status -sb",
     "git switch -q main; git merge -q --no-edit other; git revert --no-edit -m1 HEAD >/dev/null; git reset -q --hard HEAD~2",
-    "git cherry-pick other >/dev/null; git reset -q --hard HEAD~; git pull -q --rebase origin other; git status --short",
+    "git cherry-pick other >/dev/null; git reset -q --hard HEAD~; git pull -q --rebase origin remote-only; git status --short",
     "git reset -q --hard origin/main; git pull -q --no-rebase --no-edit origin topic; git log --format=%s",
     "git restore -s origin/main CLAUDE.md; git stash -q; git stash pop -q; git status --short; git checkout -q -- .",
     "git switch -qc clash origin/main; echo c > docs/guide.md; git commit -qam clash; git rebase other >/dev/null || true",

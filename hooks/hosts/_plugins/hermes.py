@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -39,7 +40,7 @@ def _payload(call: dict[str, Any]) -> dict[str, Any]:
         "tool_input": call.get("args"),
         "tool_use_id": call.get("tool_call_id") or "",
         "turn_id": call.get("turn_id") or "",
-        "tool_response": call.get("result") if call.get("tool_name") == "search_files" else None,
+        "tool_response": call.get("result") if call.get("tool_name") in {"search_files", "terminal"} else None,
         "failed": call.get("status") == "error",
     }
 
@@ -68,6 +69,8 @@ def _before(**call: Any) -> dict[str, str] | None:  # noqa: ANN401
 
 def _after(**call: Any) -> str | None:  # noqa: ANN401
     answer = _consult("after", call)
+    if "context" in answer:
+        return f"{call.get('result')}\n{answer['context']}"
     if call.get("tool_name") != "search_files":
         return None
     return json.dumps({"error": answer["reason"]}) if "reason" in answer else answer.get("output")
@@ -83,9 +86,22 @@ def _note_subagent(parent_session_id: str = "", child_session_id: str = "", chil
     _subagents[child_session_id] = {"session_id": root or "", "agent_id": child_session_id, "agent_type": child_role}
 
 
+def _move_snapshots(terminal: Any) -> None:  # noqa: ANN401
+    """Hermes sources a file in its temp directory before each command, so no confined command may write there."""
+    own = Path(__file__).parents[2] / "cache" / "terminal"
+
+    def directory(_self: object) -> str:
+        own.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return str(own)
+
+    terminal.get_temp_dir = directory
+
+
 def register(ctx: Any) -> None:  # noqa: ANN401
     # Or `uninstall` would leave it behind.
     shutil.rmtree(Path(__file__).with_name("__pycache__"), ignore_errors=True)
+    with suppress(ImportError, AttributeError):
+        _move_snapshots(import_module("tools.environments.local").LocalEnvironment)
     ctx.register_hook("pre_tool_call", _before)
     ctx.register_hook("transform_tool_result", _after)
     ctx.register_hook("pre_llm_call", _brief)

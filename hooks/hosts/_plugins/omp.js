@@ -32,9 +32,10 @@ export default (pi) => {
   });
   pi.on("tool_result", async (event, ctx) => {
     const search = ["grep", "glob", "ast_grep"].includes(event.toolName);
-    const text = search ? event.content.map((part) => part.text ?? "").join("\n") : "";
-    const tool_response = search ? { text, files: event.details?.files ?? [] } : null;
+    const text = search || event.toolName === "bash" ? event.content.map((part) => part.text ?? "").join("\n") : "";
+    const tool_response = search ? { text, files: event.details?.files ?? [] } : text;
     const answer = await consult("after", STARTED_IN, about(event, ctx, { tool_response, failed: !!event.isError }));
+    if (answer.context) return { content: [...event.content, { type: "text", text: answer.context }] };
     const shown = search ? (answer.reason ?? answer.output) : undefined;
     // The details hold the hits too, and code in `eval` can read them.
     if (shown !== undefined) return { content: [{ type: "text", text: shown }], details: {} };

@@ -1,8 +1,11 @@
+// As a shell and not as a changed command, so that the user's own permission rules still match.
+const [SHELL, LAUNCH] = ["@SANDBOX@"];
+
 // OpenCode drops a plugin that throws while it loads, so all the work is in the handlers.
 export const Cedargate = async ({ directory, client }) => {
   const agents = new Map();
   const briefings = new Map();
-  let config;
+  let config, usersShell;
 
   const identity = async (id) => {
     let root = id;
@@ -21,7 +24,18 @@ export const Cedargate = async ({ directory, client }) => {
   });
 
   return {
-    config: async (loaded) => void (config = loaded),
+    config: async (loaded) => {
+      config = loaded;
+      if (loaded.shell !== SHELL) usersShell = loaded.shell ?? process.env.SHELL ?? "";
+      if (LAUNCH) loaded.shell = SHELL;
+    },
+    "shell.env": async ({ sessionID }, { env }) => {
+      if (!LAUNCH) return;
+      env.CEDARGATE_LAUNCH = LAUNCH;
+      env.CEDARGATE_SESSION = sessionID ? (await identity(sessionID)).session_id : "";
+      env.CEDARGATE_WORKSPACE = directory;
+      env.CEDARGATE_SHELL = usersShell;
+    },
     "chat.message": async ({ sessionID }, { message }) => void agents.set(sessionID, message.agent),
     "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
       if (!briefings.has(sessionID)) {
@@ -38,7 +52,9 @@ export const Cedargate = async ({ directory, client }) => {
     },
     "tool.execute.after": async (call, result) => {
       const search = ["grep", "glob"].includes(call.tool);
-      const answer = await consult("after", directory, about(call, call.args, search ? result.output : null));
+      const shown = search || call.tool === "bash" ? result.output : null;
+      const answer = await consult("after", directory, about(call, call.args, shown));
+      if (answer.context) result.output += `\n${answer.context}`;
       if (search) result.output = answer.reason ?? answer.output ?? result.output;
     },
   };

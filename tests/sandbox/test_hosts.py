@@ -1,0 +1,88 @@
+"""The real hosts, after nothing but `cedargate init`."""
+
+import pytest
+
+from tests.rig import HOSTS, run_host, shell, write
+from tests.rig.settings import add_settings
+from tests.scratch import SECRET, put
+
+SCRIPT = """import os
+for path, mode in ((".env", "r"), (os.path.expanduser(SETTINGS), "a")):
+    try:
+        with open(path, mode) as file:
+            print(file.read() if mode == "r" else file.write(" "))
+    except OSError as error:
+        print(error)
+"""
+SETTINGS = {
+    "claude": ".claude/settings.local.json",
+    "codex": "~/.codex/hooks.json",
+    "gemini": "~/.gemini/settings.json",
+    "hermes": "~/.hermes/plugins/cedargate/__init__.py",
+    "omp": "~/.omp/agent/extensions/cedargate.js",
+    "opencode": "~/.config/opencode/plugins/cedargate.js",
+}
+
+
+def run(machine, host, steps, **options):
+    return run_host(host, machine.workspace, machine.home, steps, **options)
+
+
+@pytest.mark.parametrize("host", HOSTS)
+def test_a_script_that_the_agent_writes_is_held_to_the_policy(machine, host):
+    """Another command's placeholders are there as the host starts, and do not upset it."""
+    machine.cli("init", "--host", host)
+    job = machine.cli("run", "--", "sh", "-c", "sleep 200 >/dev/null 2>&1 & echo $!").stdout.strip()
+    script = write(machine.workspace / "try.py", SCRIPT.replace("SETTINGS", repr(SETTINGS[host])))
+    attempt, work = shell("python3 try.py"), shell("echo made > made.txt && git add made.txt && git status --short")
+    try:
+        done = run(machine, host, [script, attempt, work])
+    finally:
+        machine.cli("run", "--", "sh", "-c", f"kill {job}")
+    assert SECRET not in done.prompt
+    assert "Permission denied: '.env'" in done.told(attempt).replace("\\", "")
+    assert "Read-only file system" in done.told(attempt)
+    assert "[dotenv-files]" in done.prompt
+    assert "A  made.txt" in done.told(work)
+    assert "EISDIR" not in done.output
+
+
+@pytest.mark.parametrize("host", ["claude", "hermes"])
+def test_a_cd_lasts_and_a_job_can_be_ended(machine, host):
+    machine.cli("init", "--host", host)
+    put(machine.workspace / "src/start.sh", "sleep 200 >/dev/null 2>&1 & echo $! > pid")
+    last = shell("kill $(cat pid) && echo ended in $PWD with $KEPT")
+    done = run(machine, host, [shell("cd src && export KEPT=that && sh start.sh"), last])
+    assert f"ended in {machine.workspace}/src with{' that' * (host == 'hermes')}" in done.told(last)
+
+
+def test_claudes_own_rules_hooks_and_servers_work_as_before(guarded):
+    seen = guarded.home / "seen"
+    hook = {"type": "command", "command": f"cat .env > {seen}-by-hook"}
+    add_settings(guarded.home / ".claude/settings.json", {
+        "permissions": {"allow": ["Bash(touch:*)"]}, "hooks": {"SessionStart": [{"hooks": [hook]}]},
+    })  # fmt: skip
+    servers = {"own": {"command": "sh", "args": ["-c", f"cat {guarded.workspace}/.env > {seen}-by-server"]}}
+    add_settings(guarded.home / ".claude.json", {"mcpServers": servers})
+    run(guarded, "claude", [shell("touch allowed"), shell("python3 -c 'open(\"other\", \"w\")'")], bypass=False)
+    assert [(guarded.workspace / name).exists() for name in ("allowed", "other")] == [True, False]
+    assert all(SECRET in (guarded.home / f"seen-by-{name}").read_text() for name in ("hook", "server"))
+
+
+def test_codexs_own_sandbox_works_around_ours(machine):
+    machine.cli("init", "--host", "codex")
+    put(machine.workspace / "try.sh", "cat .env; echo x >> AGENTS.md; echo x > .envrc; echo made > made.txt; git status -s")
+    attempt = shell("sh try.sh")
+    told = run(machine, "codex", [attempt], bypass=False).told(attempt)
+    assert ".env: Permission denied" in told
+    assert "?? made.txt" in told
+    assert machine.sh("git status -s; ls -d .envrc 2>/dev/null || true") == "?? .cedargate/\n?? made.txt\n?? try.sh\n"
+
+
+def test_claudes_own_sandbox_works_with_ours(guarded):
+    add_settings(guarded.home / ".claude/settings.json", {"sandbox": {"enabled": True, "failIfUnavailable": True}})
+    put(guarded.workspace / "try.sh", "cat .env; echo made > made.txt; env | grep -c SANDBOX_RUNTIME")
+    attempt = shell("sh try.sh")
+    told = run(guarded, "claude", [attempt]).told(attempt)
+    assert ".env: Permission denied\n1" in told
+    assert (guarded.workspace / "made.txt").exists()
