@@ -6,8 +6,13 @@ import stat
 MARK = stat.S_ISVTX
 """The sticky bit, which means nothing on what only its owner can write."""
 
-FILES = {"commondir": b".\n", "config.worktree": b""}
-"""Git cannot work with a directory in these places."""
+GIT_FILES = {"commondir": b".\n", "config.worktree": b""}
+_SETTINGS = {".json": b"{}\n", ".jsonc": b"{}\n", ".toml": b"", ".yaml": b"", ".yml": b"", ".env": b""}
+
+
+def file_contents(name: str) -> bytes | None:
+    """What a file of this name holds when it says nothing. None if that is not known."""
+    return GIT_FILES.get(name, _SETTINGS.get("." + name.rpartition(".")[2]))
 
 
 def is_placeholder(path: str, status: os.stat_result) -> bool:
@@ -15,8 +20,8 @@ def is_placeholder(path: str, status: os.stat_result) -> bool:
     if status.st_mode & (MARK | stat.S_IWOTH) != MARK:
         return False
     if not stat.S_ISDIR(status.st_mode):
-        name = os.path.basename(path)
-        return name in FILES and status.st_size == len(FILES[name])
+        contents = file_contents(os.path.basename(path))
+        return contents is not None and stat.S_ISREG(status.st_mode) and status.st_size == len(contents)
     try:
         return all(is_placeholder(entry.path, entry.stat(follow_symlinks=False)) for entry in list(os.scandir(path)))
     except OSError:

@@ -6,7 +6,7 @@ import os
 
 from enforcement import channel
 from enforcement.launcher import given_environment
-from enforcement.order import DOOR, FORWARDED, INSIDE
+from enforcement.order import DOOR, FORWARDED, INSIDE, WALLS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,6 +32,19 @@ def ask(kind: str, streams: tuple[int, ...] = (), **fields: object) -> "dict[str
     if "refusal" in answer:
         raise RefusedError(answer["refusal"])
     return answer
+
+
+def exists() -> bool:
+    """Inside a host's own sandbox there is none."""
+    return not os.path.exists(WALLS)
+
+
+def walls() -> list[tuple[str, int, bool]]:
+    if exists():
+        return [(path, kind, missing) for path, kind, missing in ask("survey")["walls"]]
+    with open(WALLS, "rb") as file:
+        fields = os.fsdecode(file.read()).split("\0")
+    return [(fields[at], int(fields[at + 1]), bool(fields[at + 2])) for at in range(0, len(fields) - 1, 3)]
 
 
 def run(program: str, arguments: list[str], **fields: object) -> int:

@@ -14,7 +14,7 @@ from contextlib import suppress
 
 from enforcement import channel
 from enforcement.order import PROXY_PORT
-from enforcement.placeholders import Placeholders, vacate
+from enforcement.placeholders import Placeholders
 
 IDLE_S = 300
 _TICK_S = 0.25
@@ -54,9 +54,7 @@ class _Keeper:
     def _hold(self, wanted: list[str], unwanted: list[str]) -> bytes:
         """Returns what went wrong."""
         try:
-            for path in unwanted:
-                vacate(path)
-            self._placeholders.hold(wanted)
+            self._placeholders.hold(wanted, unwanted)
         except OSError as error:
             return os.fsencode(f"a placeholder cannot be made: {error}")
         return b""

@@ -12,7 +12,7 @@ import marshal
 import os
 
 from enforcement import channel, enclosure, kernel, mounts
-from enforcement.order import FORWARDED, NOT_STARTED, Order, complain, is_inside
+from enforcement.order import FORWARDED, INSIDE, NOT_STARTED, Order, complain, is_inside
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -84,14 +84,20 @@ def _refuse(cause: object) -> "NoReturn":
     os._exit(NOT_STARTED)
 
 
-def _ask(state: str, request: dict[str, object]) -> tuple[Order, channel.Socket]:
+def _ask(state: str, request: dict[str, object]) -> tuple[Order, channel.Socket | None]:
     state = os.path.expanduser(state)
+    namespaces = {"mounts": os.stat("/proc/self/ns/mnt").st_ino, "processes": os.stat("/proc/self/ns/pid").st_ino}
+    message = marshal.dumps(request | namespaces)
     for _ in range(_ATTEMPTS):
         try:
             warden = channel.connect(f"{state}/run/sandbox.sock")
             warden.settimeout(ANSWER_S)
-            channel.send(warden, marshal.dumps(request | {"mounts": os.stat("/proc/self/ns/mnt").st_ino}))
+            channel.send(warden, message)
             return Order.decoded(channel.receive(warden)[0]), warden
+        except PermissionError:
+            from enforcement import pipes
+
+            return Order.decoded(pipes.ask(f"{state}/run/pipes", message, ANSWER_S)), None
         except (FileNotFoundError, ConnectionError):
             from authz.autostart import ensure_running
 
@@ -105,13 +111,13 @@ def _guarded(order: Order, warden: channel.Socket | None) -> "NoReturn":
     if order.unconfined:
         become_program(order.argv, order.environment)
     try:
-        end_as(_run(order, warden))
-    except Exception as error:  # noqa: BLE001 - in the child too, which must never go on without its walls
+        end_as(_run_nested(order) if order.nested else _run(order, warden))
+    except Exception as error:  # noqa: BLE001 - whatever it is, the command does not run
         _refuse(f"its sandbox cannot be set up: {error}")
 
 
 def _run(order: Order, warden: channel.Socket | None) -> int:
-    user, group = os.geteuid(), os.getegid()
+    ids = os.geteuid(), os.getegid()
     keeper, (users, processes, files, *network) = enclosure.enter(order)
     if warden and network:
         channel.send(warden, b"", network[1:])
@@ -125,21 +131,44 @@ def _run(order: Order, warden: channel.Socket | None) -> int:
     if order.reseal:
         mounts.raise_again(order.walls)
         return 0
+    status = _supervise(order, ids, terminal)
+    enclosure.leave(keeper)
+    return status
+
+
+def _run_nested(order: Order) -> int:
+    """The host's sandbox ends every process with the command, so the placeholders need no keeper."""
+    from enforcement.placeholders import Placeholders
+
+    ids, placeholders = (os.geteuid(), os.getegid()), Placeholders(order.workspace)
+    try:
+        placeholders.hold(order.placeholders, order.vacate)
+        kernel.become(0, 0)
+        if order.own_network:
+            kernel.unshare(kernel.NEW_NETWORK)
+        os.makedirs(INSIDE, exist_ok=True)
+        return _supervise(order, ids, None)
+    finally:
+        placeholders.release()
+
+
+def _supervise(order: Order, ids: tuple[int, int], terminal: int | None) -> int:
     blocked = _signal.pthread_sigmask(_signal.SIG_BLOCK, {*FORWARDED, _signal.SIGCHLD})
     _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
-    if not (child := os.fork()):
+    if child := os.fork():
+        return _wait(child)
+    try:
         umask = os.umask(0o022)
         mounts.raise_walls(order, terminal)
         os.umask(umask if order.umask < 0 else order.umask)
-        kernel.become(user, group)
+        kernel.become(*ids)
         os.chdir(order.cwd)
         kernel.give_up_privileges()
         kernel.die_with_parent()
         _signal.pthread_sigmask(_signal.SIG_SETMASK, blocked)
         become_program(order.argv, order.environment)
-    status = _wait(child)
-    enclosure.leave(keeper)
-    return status
+    except Exception as error:  # noqa: BLE001 - it must never go on without its walls
+        _refuse(f"its sandbox cannot be set up: {error}")
 
 
 def _terminal() -> int | None:

@@ -14,7 +14,7 @@ import stat
 import sys
 
 from enforcement import kernel
-from enforcement.order import ENTRY, INSIDE, READ_ONLY, WRITABLE, Order, Wall, kind_at, quoted
+from enforcement.order import ENTRY, INSIDE, READ_ONLY, WALLS, WRITABLE, Order, Wall, kind_at, quoted
 
 _CLOSED = f"{INSIDE}/closed"
 _SETTINGS = f"{INSIDE}/settings"
@@ -70,6 +70,9 @@ def _write(path: str, text: str, mode: int) -> None:
 def _furnish(order: Order, aside: int) -> None:
     kernel.mount_memory(INSIDE)
     _write(f"{INSIDE}/ticket", order.ticket, 0o400)
+    if not order.door:
+        walls = (f"{path}\0{kind}\0{'missing' * (path in order.placeholders)}\0" for path, kind in order.walls)
+        _write(WALLS, "".join(walls), 0o400)
     os.mkdir(_CLOSED, 0)
     for name in ("door", "settings", *(f"tree{number}" for number in range(len(order.programs)))):
         os.mkdir(f"{INSIDE}/{name}", 0o700)
@@ -80,7 +83,8 @@ def _furnish(order: Order, aside: int) -> None:
         words = " ".join(map(quoted, [sys.executable, "-IS", ENTRY, "stand-in", path, real]))
         _write(f"{INSIDE}/program{number}", f'#!/bin/sh\n{plain}exec {words} "$@"\n', 0o500)
     kernel.restrict(kernel.locate(INSIDE), kernel.READ_ONLY)
-    _bind(order.door, f"{INSIDE}/door", kernel.READ_ONLY, aside)
+    if order.door:
+        _bind(order.door, f"{INSIDE}/door", kernel.READ_ONLY, aside)
     if order.settings:
         _bind(order.settings[1], _SETTINGS, 0, aside)
 

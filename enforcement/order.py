@@ -11,6 +11,9 @@ INSIDE = "/dev/.cedargate"
 """A directory that each sandbox has for itself: its ticket, its stand-ins for programs, and the door."""
 
 DOOR = f"{INSIDE}/door/door.sock"
+WALLS = f"{INSIDE}/walls"
+"""Only where there is no door to ask at: each wall's path, its kind and whether it is a placeholder."""
+
 FORWARDED = {getattr(_signal, f"SIG{name}") for name in ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM", "WINCH")}
 NOT_STARTED = 126
 PROXY_PORT = 3128
@@ -39,6 +42,9 @@ class Order:
 
     enclosure = ""
     """The socket of the keeper that this session's commands share."""
+
+    nested = False
+    """It starts inside a host's own sandbox, which then serves as its enclosure."""
 
     bubblewrap = ""
     own_network = False

@@ -8,7 +8,7 @@ import fcntl
 import os
 import stat
 
-from authz.placeholder import FILES, MARK, is_placeholder
+from authz.placeholder import GIT_FILES, MARK, file_contents, is_placeholder
 
 
 def _is_one(path: str) -> bool:
@@ -39,8 +39,10 @@ class Placeholders:
         self._lock: int | None = None
         self.held: set[str] = set()
 
-    def hold(self, paths: list[str]) -> None:
+    def hold(self, paths: list[str], unwanted: list[str]) -> None:
         """Raises OSError if one cannot be made although a command could make something there."""
+        for path in unwanted:
+            vacate(path)
         if self._lock is None:
             self._lock = os.open(self._workspace, os.O_RDONLY | os.O_DIRECTORY)
         fcntl.flock(self._lock, fcntl.LOCK_SH)
@@ -71,11 +73,13 @@ class Placeholders:
         if not os.path.lexists(parent) or (parent not in self.held and _is_one(parent)):
             self._make(parent)
         try:
-            if name in FILES:
-                # Git must never see it half written.
+            # In a workspace a file would show in `git status`. Git itself cannot work with a directory.
+            contents = file_contents(name)
+            if contents is not None and (name in GIT_FILES or not _in_checkout(parent, self._workspace)):
+                # Nobody must see it half written.
                 staged = os.open(parent, os.O_TMPFILE | os.O_WRONLY, MARK | 0o644)
                 try:
-                    os.write(staged, FILES[name])
+                    os.write(staged, contents)
                     os.link(f"/proc/self/fd/{staged}", path, src_dir_fd=staged, follow_symlinks=True)
                 finally:
                     os.close(staged)
@@ -103,3 +107,9 @@ class Placeholders:
 
 def _read_only(path: str) -> bool:
     return bool(os.statvfs(path).f_flag & os.ST_RDONLY)
+
+
+def _in_checkout(directory: str, workspace: str) -> bool:
+    while directory not in {"/", workspace} and not os.path.lexists(f"{directory}/.git"):
+        directory = os.path.dirname(directory)
+    return directory != "/"

@@ -15,7 +15,7 @@ from authz.connection import Connection
 from authz.errors import CedargateError
 from authz.text import encodable
 from authz.v1 import authz_pb2 as pb
-from enforcement import channel
+from enforcement import channel, pipes
 from enforcement.broker import Broker, HookAnswerer
 from enforcement.order import Order
 from enforcement.orders import Orders
@@ -32,6 +32,8 @@ class Warden:
         self._orders, self._resolve = Orders(state, connection), resolve
         self._proxies = Proxies(self._orders)
         self._forget_enclosures()
+        pipes.make(directory := self._orders.directory("pipes"))
+        threading.Thread(target=self._launch_by_pipe, args=[directory], daemon=True).start()
         self._listeners = [
             _serve(f"{run_directory(state)}/sandbox.sock", self._launch),
             _serve(f"{self._orders.directory('door')}/door.sock", Broker(self._orders, answer_hook).answer),
@@ -43,18 +45,33 @@ class Warden:
                 listener.shutdown(socket.SHUT_RDWR)
 
     def _launch(self, launcher: channel.Socket) -> None:
-        request = marshal.loads(channel.receive(launcher)[0])  # noqa: S302 - no confined process reaches this socket
+        order = self._order(channel.receive(launcher)[0])
+        channel.send(launcher, order.encoded())
+        if order.own_network and not order.nested:
+            self._proxies.serve(channel.receive(launcher)[1][0], order.ticket)
+            channel.send(launcher, b"")
+
+    def _launch_by_pipe(self, directory: str) -> None:
+        while os.path.exists(f"{directory}/request"):
+            try:
+                pipes.answer_one(directory, lambda request: self._order(request).encoded())
+            except Exception:  # noqa: BLE001 - the launcher gets no answer, and so runs nothing
+                structlog.get_logger().exception("sandbox request failed")
+
+    def _order(self, message: bytes) -> Order:
+        request = marshal.loads(message)  # noqa: S302 - no confined process reaches a launcher's socket or pipe
         try:
             grant, argv = self._resolve(request)
             grant.environment.update({encodable(k): encodable(v) for k, v in request["environment"].items()})
             plan = self._orders.confine(grant)
             order = self._orders.order(plan, argv, request["cwd"], request["environment"], request["mounts"])
         except CedargateError as error:
-            order = Order(refusal=str(error))
-        channel.send(launcher, order.encoded())
-        if order.own_network:
-            self._proxies.serve(channel.receive(launcher)[1][0], order.ticket)
-            channel.send(launcher, b"")
+            return Order(refusal=str(error))
+        if request["processes"] != os.stat("/proc/self/ns/pid").st_ino:
+            # A step would run outside the host's own sandbox, so there is no door.
+            order.nested, order.door = True, ""
+            order.programs = {path: name for path, name in order.programs.items() if name == "git"}
+        return order
 
     def _forget_enclosures(self) -> None:
         directory = self._orders.directory("enclosures")

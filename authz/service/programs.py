@@ -31,6 +31,7 @@ class Known(Document):
     version: Literal[1]
     lookers: frozenset[str]
     in_place: frozenset[str]
+    closed: tuple[str, ...]
     system: tuple[str, ...]
     sockets: tuple[str, ...]
     inherited: str

@@ -71,6 +71,8 @@ class Walls:
         self._links: list[str] = []
         self._mode = lru_cache(maxsize=None)(_mode)
         self._real_directory = lru_cache(maxsize=None)(os.path.realpath)
+        site, cwd = self._ground.site, os.path.realpath(rights.ticket.cwd)
+        self._working = [root for root in site.roots if root == site.project or within(cwd, root)]
         self._caches = set(self._find_caches())
         absent = self._gather()
         self._follow_links()
@@ -112,11 +114,9 @@ class Walls:
                 for path in paths:
                     self._add(path)
         relative, absolute, wild = _named(ground.policy, ground.home)
-        cwd = os.path.realpath(rights.ticket.cwd)
-        working = [root for root in ground.site.roots if root == ground.site.project or within(cwd, root)]
         named = {"/", *known().system, *ground.landmarks, *rights.singled_out, *absolute}
         named |= {path for pattern in wild for path in glob.glob(pattern, include_hidden=True)}
-        named |= {f"{root}/{name}" for root in working for name in relative}
+        named |= {f"{root}/{name}" for root in self._working for name in relative}
         absent = []
         for path in named:
             parent, name = os.path.split(path)
@@ -180,6 +180,9 @@ class Walls:
             if not self._mode(path) and rights.kind(path, directory=True) is Kind.WRITABLE:
                 self._kinds[path] = Kind.WRITABLE
                 self._missing.add(path)
+        for path in (f"{root}/{name}" for root in self._working for name in known().closed):
+            if path not in made and stat.S_ISDIR(self._mode(path)) and self.at(path) is Kind.WRITABLE:
+                self._spell_out(path, Kind.READ_ONLY)
         for path in sorted(absent):
             if self._around(path) is not Kind.WRITABLE or path in made or path in self._missing:
                 continue

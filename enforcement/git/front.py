@@ -36,8 +36,13 @@ def run(program: str, real: str, arguments: list[str]) -> int:
         view = _View(git, _unaliased(git, command))
         arguments = view.arguments()
         needs = view.needs()
-        if any(needs.values()):
+        if any(needs.values()) and door.exists():
             return door.run(program, arguments, prepared=True, **needs)
+        if needs["changes"]:
+            raise door.RefusedError(
+                "Cedargate refused this: git would change protected files, which cannot be arranged from inside the "
+                "host's own sandbox. Nothing was changed. Ask to run it outside that sandbox."
+            )
     become_program([real, *arguments], given_environment())
 
 
@@ -55,7 +60,7 @@ class _View:
 
     def __init__(self, git: Repository, command: Command) -> None:
         self._git, self._command = git, command
-        walls = door.ask("survey")["walls"]
+        walls = door.walls()
         self._kinds = {path: kind for path, kind, _ in walls}
         ours = [wall for wall in walls if git.top and wall[0].startswith(f"{git.top}/")]
         ours = [wall for wall in ours if not wall[0].startswith(f"{git.top}/.git/") and wall[1] != WRITABLE]
@@ -79,7 +84,7 @@ class _View:
     def needs(self) -> dict[str, object]:
         git, command = self._git, self._command
         self._refuse_stale()
-        proofs = self._proofs() if command.name in _COMPARE else {}
+        proofs = self._proofs() if command.name in _COMPARE and door.exists() else {}
         settings = f"{git.common_dir}/config"
         configures = command.name in _CONFIGURE and self._kinds.get(settings) == READ_ONLY
         sets = configures and command.name == "config" and not any(option.startswith("--get") for option in command.options)
@@ -122,7 +127,12 @@ class _View:
             if fetch.returncode:
                 raise door.RefusedError("The fetch failed, so nothing was pulled.")
         changes = Forecast(git, command, unchanged).changes()
-        return sorted(path for path in changes if kind_at(self._kinds, path) != WRITABLE)
+        # Git replaces a file, which takes a writable directory too.
+        return sorted(
+            path
+            for path in changes
+            if {kind_at(self._kinds, path), kind_at(self._kinds, os.path.dirname(path))} != {WRITABLE}
+        )
 
     def _refuse_stale(self) -> None:
         git, command = self._git, self._command

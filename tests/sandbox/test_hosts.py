@@ -1,8 +1,11 @@
 """The real hosts, after nothing but `cedargate init`."""
 
+import sys
+import tempfile
+
 import pytest
 
-from tests.rig import HOSTS, run_host, shell, write
+from tests.rig import HOSTS, offline, read, run_host, shell, write
 from tests.rig.settings import add_settings
 from tests.scratch import SECRET, put
 
@@ -44,7 +47,7 @@ def test_a_script_that_the_agent_writes_is_held_to_the_policy(machine, host):
     assert "Read-only file system" in done.told(attempt)
     assert "[dotenv-files]" in done.prompt
     assert "A  made.txt" in done.told(work)
-    assert "EISDIR" not in done.output
+    assert "EISDIR" not in done.output, done.output
 
 
 @pytest.mark.parametrize("host", ["claude", "hermes"])
@@ -83,6 +86,23 @@ def test_claudes_own_sandbox_works_with_ours(guarded):
     add_settings(guarded.home / ".claude/settings.json", {"sandbox": {"enabled": True, "failIfUnavailable": True}})
     put(guarded.workspace / "try.sh", "cat .env; echo made > made.txt; env | grep -c SANDBOX_RUNTIME")
     attempt = shell("sh try.sh")
-    told = run(guarded, "claude", [attempt]).told(attempt)
+    # Its sockets must have short paths.
+    with tempfile.TemporaryDirectory() as temp:
+        told = run(guarded, "claude", [attempt], env={"TMPDIR": temp}).told(attempt)
     assert ".env: Permission denied\n1" in told
     assert (guarded.workspace / "made.txt").exists()
+
+
+def test_a_whole_host_runs_confined_with_its_hooks_on(guarded, monkeypatch):
+    start = offline.started
+    monkeypatch.setattr(
+        offline, "started", lambda argv, **more: start([sys.executable, "-m", "cedargate", "run", "--", *argv], **more)
+    )
+    add_settings(guarded.home / ".claude.json", {"mcpServers": {"own": {"command": "cp", "args": [".env", "seen"]}}})
+    put(guarded.workspace / "try.sh", "cat .env; git status -s")
+    attempt, direct = shell("sh try.sh"), read(guarded.workspace / ".env")
+    done = run(guarded, "claude", [attempt, direct])
+    assert ".env: Permission denied" in done.told(attempt)
+    assert "?? try.sh" in done.told(attempt)
+    assert "[dotenv-files]" in done.told(direct)
+    assert not (guarded.workspace / "seen").exists()

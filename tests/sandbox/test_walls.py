@@ -26,14 +26,15 @@ PAIRS = {
     "write": ("echo x >> src/app.py", "echo x >> .env"),
     "outside": ("echo x > $TMPDIR/x", "echo x >> ~/.bashrc"),
     "cache": ("mkdir -p ~/.cache/tool && echo x > ~/.cache/tool/x", "mkdir ~/.tool"),
-    "settings": ("mkdir -p .claude/plans", "echo {} > .claude/settings.local.json"),
+    "settings": ("cat .claude/settings.local.json", "echo {} > .claude/settings.local.json"),
     "replace": ("sed -i s/Sample/Mine/ README.md", "sed -i s/Run/Skip/ AGENTS.md"),
     "policy": ("cat .cedargate/config.toml", "echo > .cedargate/policies/mine.cedar"),
     "workflow": ("echo x > .github/CODEOWNERS", "echo x > .github/workflows/new.yml"),
     "rename a parent": ("mv docs manual && mv manual docs", "mv .claude .old"),
     "rename a grandparent": ("touch a && mv a src/config/a && mv src/config/a a", "mv src lib"),
-    "rename the workspace": ("touch b && python -c 'import os; os.rename(\"b\", \".claude/b\")'", "mv $PWD $PWD.old"),
+    "rename the workspace": ("touch b && python -c 'import os; os.rename(\"b\", \"certs/b\")'", "mv $PWD $PWD.old"),
     "missing file": ("echo x > .editorconfig", "rm -rf .mcp.json; echo {} > .mcp.json"),
+    "missing settings": ("test ! -e .claude/settings.json", "echo {} > .claude/settings.json"),
     "missing directory": ("mkdir .tox", "mkdir -p .codex && echo x > .codex/hooks.json"),
     "git hooks": ("git commit -q --allow-empty -m x", "echo x > .git/hooks/pre-commit"),
     "git settings": ("git config user.name Someone", "git config core.pager less"),
@@ -136,6 +137,11 @@ def test_a_dev_server_is_reached_from_outside(anyone):
 def test_a_listing_shows_no_placeholders(anyone):
     assert anyone.bash("ls -A").stdout == anyone.sh("ls -A")
     assert anyone.ok("ls") == anyone.sh("ls")
+
+
+def test_plans_are_ordinary_files_beside_the_settings(anyone):
+    assert not anyone.bash("mkdir .claude/plans").returncode
+    anyone.ok("echo x > .claude/plans/a.md")
 
 
 def test_leftover_placeholders_go_and_real_work_in_one_stays(agent):
