@@ -35,8 +35,12 @@ def ask(kind: str, streams: tuple[int, ...] = (), **fields: object) -> "dict[str
 
 
 def exists() -> bool:
-    """Inside a host's own sandbox there is none."""
-    return not os.path.exists(WALLS)
+    """Inside a host's own sandbox there is none. With the daemon stopped there is one, and it is closed."""
+    try:
+        channel.connect(DOOR).close()
+    except OSError as error:
+        return isinstance(error, ConnectionRefusedError)
+    return True
 
 
 def walls() -> list[tuple[str, int, bool]]:

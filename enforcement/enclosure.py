@@ -6,7 +6,7 @@ import os
 import sys
 
 from enforcement import channel
-from enforcement.order import ENTRY, INSIDE, Order
+from enforcement.order import ENTRY, Order
 
 _ATTEMPTS = 3
 _DEVICES = ("dri", "kfd", "kvm", "dxg", "nvidia", "shm")
@@ -21,7 +21,7 @@ def arguments(bubblewrap: str, *, own_network: bool) -> list[str]:
     words += ["--bind", "/", "/", "--ro-bind-try", "/sys", "/sys", "--proc", "/proc"]
     for name in _KERNEL_CONTROLS if os.geteuid() == 0 else ():
         words += ["--ro-bind-try", f"/proc/{name}", f"/proc/{name}"]
-    words += ["--dev", "/dev", "--dir", INSIDE, "--dev-bind", "/dev/null", "/dev/console"]
+    words += ["--dev", "/dev", "--dev-bind", "/dev/null", "/dev/console"]
     for name in sorted(os.listdir("/dev")):
         words += ["--dev-bind", f"/dev/{name}", f"/dev/{name}"] if name.startswith(_DEVICES) else []
     return [*words, "--remount-ro", "/dev", "--"]

@@ -12,7 +12,7 @@ import marshal
 import os
 
 from enforcement import channel, enclosure, kernel, mounts
-from enforcement.order import FORWARDED, INSIDE, NOT_STARTED, Order, complain, is_inside
+from enforcement.order import FORWARDED, NOT_STARTED, Order, complain, is_inside
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,6 +23,10 @@ ANSWER_S = 120
 
 _FROM_TERMINAL = 0x80
 _ATTEMPTS = 3
+_NO_NESTING = (
+    "the host's own sandbox allows none inside it. The user can start the host with `cedargate run`, "
+    "which puts Cedargate's around it, or turn one of the two off"
+)
 
 
 def main(role: str, *arguments: str) -> "NoReturn":
@@ -140,19 +144,23 @@ def _run_nested(order: Order) -> int:
     """The host's sandbox ends every process with the command, so the placeholders need no keeper."""
     from enforcement.placeholders import Placeholders
 
-    ids, placeholders = (os.geteuid(), os.getegid()), Placeholders(order.workspace)
+    placeholders = Placeholders(order.workspace)
     try:
         placeholders.hold(order.placeholders, order.vacate)
-        kernel.become(0, 0)
+        # Root without capabilities may not map its id. It then shows as nobody, and loses all capabilities on exec.
+        ids = (os.geteuid(), os.getegid()) if os.geteuid() else None
+        try:
+            kernel.become(*ids) if ids else kernel.unshare(kernel.NEW_USERS)
+        except PermissionError:
+            _refuse(_NO_NESTING)
         if order.own_network:
             kernel.unshare(kernel.NEW_NETWORK)
-        os.makedirs(INSIDE, exist_ok=True)
         return _supervise(order, ids, None)
     finally:
         placeholders.release()
 
 
-def _supervise(order: Order, ids: tuple[int, int], terminal: int | None) -> int:
+def _supervise(order: Order, ids: tuple[int, int] | None, terminal: int | None) -> int:
     blocked = _signal.pthread_sigmask(_signal.SIG_BLOCK, {*FORWARDED, _signal.SIGCHLD})
     _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
     if child := os.fork():
@@ -161,7 +169,8 @@ def _supervise(order: Order, ids: tuple[int, int], terminal: int | None) -> int:
         umask = os.umask(0o022)
         mounts.raise_walls(order, terminal)
         os.umask(umask if order.umask < 0 else order.umask)
-        kernel.become(*ids)
+        if ids:
+            kernel.become(*ids)
         os.chdir(order.cwd)
         kernel.give_up_privileges()
         kernel.die_with_parent()

@@ -28,9 +28,15 @@ def raise_walls(order: Order, terminal: int | None) -> None:
     kernel.own_mounts()
     root = kernel.locate("/")
     aside = kernel.copy_of(root)
+    # A host's sandbox has a /dev of its own, and may leave this process no id to own files by in a new file system.
+    own = _scratch_in_dev() if order.nested else None
     if order.walls[0] != ("/", WRITABLE):
         kernel.restrict(root, kernel.READ_ONLY)
     kernel.attach(aside, kernel.locate(INSIDE))
+    if own is None:
+        kernel.mount_memory(INSIDE)
+    else:
+        kernel.attach(own, kernel.locate(INSIDE))
     _furnish(order, aside)
     if terminal is not None:
         kernel.attach(terminal, kernel.locate("/dev/console"))
@@ -45,6 +51,11 @@ def raise_walls(order: Order, terminal: int | None) -> None:
 def raise_again(walls: list[Wall]) -> None:
     """In a running sandbox, and none writable. The kernel drops a mount when its file is replaced from another namespace."""
     _mount(walls, -1)
+
+
+def _scratch_in_dev() -> int:
+    os.mkdir(path := f"/dev/.cedargate-{os.getpid()}")
+    return kernel.copy_of(kernel.locate(path), 0)
 
 
 def _bind(source: str, target: str, restrictions: int = 0, below: int | None = None) -> None:
@@ -68,11 +79,9 @@ def _write(path: str, text: str, mode: int) -> None:
 
 
 def _furnish(order: Order, aside: int) -> None:
-    kernel.mount_memory(INSIDE)
     _write(f"{INSIDE}/ticket", order.ticket, 0o400)
-    if not order.door:
-        walls = (f"{path}\0{kind}\0{'missing' * (path in order.placeholders)}\0" for path, kind in order.walls)
-        _write(WALLS, "".join(walls), 0o400)
+    missing = set(order.placeholders)
+    _write(WALLS, "".join(f"{path}\0{kind}\0{'-' * (path in missing)}\0" for path, kind in order.walls), 0o400)
     os.mkdir(_CLOSED, 0)
     for name in ("door", "settings", *(f"tree{number}" for number in range(len(order.programs)))):
         os.mkdir(f"{INSIDE}/{name}", 0o700)

@@ -7,12 +7,15 @@ import os
 HIDDEN, READ_ONLY, WRITABLE = 1, 2, 3
 """As in the service's `Wall`."""
 
-INSIDE = "/dev/.cedargate"
-"""A directory that each sandbox has for itself: its ticket, its stand-ins for programs, and the door."""
+INSIDE = "/sys/firmware"
+"""Where each sandbox keeps its ticket, its stand-ins for programs, and the door.
+
+This directory always exists, no work needs it, and unlike /dev it is still there in a sandbox made inside this one.
+"""
 
 DOOR = f"{INSIDE}/door/door.sock"
 WALLS = f"{INSIDE}/walls"
-"""Only where there is no door to ask at: each wall's path, its kind and whether it is a placeholder."""
+"""For when the door cannot be reached: each wall's path, its kind and whether it is a placeholder."""
 
 FORWARDED = {getattr(_signal, f"SIG{name}") for name in ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM", "WINCH")}
 NOT_STARTED = 126
@@ -84,8 +87,8 @@ def kind_at(walls: dict[str, int], path: str) -> int:
 
 
 def is_inside() -> bool:
-    """Whether this process is in a sandbox already. Only a mount counts, for no agent can make one outside."""
-    return os.path.ismount(INSIDE)
+    """Whether this process is in a sandbox already. Nobody can make this file outside one."""
+    return os.path.exists(f"{INSIDE}/ticket")
 
 
 def quoted(word: str) -> str:

@@ -13,7 +13,7 @@ from hooks import hits, ignoring
 from hooks.adapter import Adapter, Invocation, Reply
 from hooks.calls import Mapper, ToolCall, dispatches, does, uses
 from hooks.hosts import _events, _plugin
-from hooks.hosts._settings import switched
+from hooks.hosts._settings import setting, switched
 from hooks.plan import Plan
 from hooks.registration import TIMEOUT_S, Hook, Phase, Target, set_nested_hooks
 
@@ -192,6 +192,12 @@ class Claude(Adapter):
         paths = ["/etc/claude-code/managed-settings.json", *project, _user_settings(target)]
         for key in ("disableAllHooks", "allowManagedHooksOnly"):
             yield from switched(paths, key, off=True)
+        own = next((path for path in paths if setting(path, "sandbox", "enabled") is not None), "")
+        if own and setting(own, "sandbox", "enabled") and any(setting(path, "env", _LAUNCH_VARIABLE) for path in paths):
+            yield (
+                f"`sandbox.enabled` in {own} allows no sandbox inside Claude Code's own, so its commands are refused: "
+                "start it with `cedargate run -- claude` (not as root), remove that setting, or use `init --no-sandbox`"
+            )
 
     def sample(self, project: str, path: str) -> dict[str, Any]:
         return _events.sample(project, "Read", file_path=path)

@@ -5,8 +5,9 @@ import tempfile
 
 import pytest
 
-from tests.rig import HOSTS, offline, read, run_host, shell, write
+from tests.rig import HOSTS, bin_dir, offline, read, run_host, shell, write
 from tests.rig.settings import add_settings
+from tests.sandbox.agent import working
 from tests.scratch import SECRET, put
 
 SCRIPT = """import os
@@ -82,22 +83,48 @@ def test_codexs_own_sandbox_works_around_ours(machine):
     assert machine.sh("git status -s; ls -d .envrc 2>/dev/null || true") == "?? .cedargate/\n?? made.txt\n?? try.sh\n"
 
 
-def test_claudes_own_sandbox_works_with_ours(guarded):
-    add_settings(guarded.home / ".claude/settings.json", {"sandbox": {"enabled": True, "failIfUnavailable": True}})
-    put(guarded.workspace / "try.sh", "cat .env; echo made > made.txt; env | grep -c SANDBOX_RUNTIME")
+@pytest.fixture
+def under_run(monkeypatch):
+    """Hosts are started with `cedargate run`."""
+    start, run = offline.started, [sys.executable, "-m", "cedargate", "run", "--"]
+    monkeypatch.setattr(offline, "started", lambda argv, **options: start([*run, *argv], **options))
+
+
+def in_claudes_own_sandbox(machine):
+    add_settings(machine.home / ".claude/settings.json", {"sandbox": {"enabled": True, "failIfUnavailable": True}})
+    put(machine.workspace / "try.sh", "cat .env; echo made > made.txt; env | grep -c SANDBOX_RUNTIME; git status -s")
     attempt = shell("sh try.sh")
     # Its sockets must have short paths.
     with tempfile.TemporaryDirectory() as temp:
-        told = run(guarded, "claude", [attempt], env={"TMPDIR": temp}).told(attempt)
+        return run(machine, "claude", [attempt], env={"TMPDIR": temp}).told(attempt)
+
+
+def test_claudes_own_sandbox_allows_none_inside_it_so_nothing_runs(guarded):
+    assert "start the host with `cedargate run`" in in_claudes_own_sandbox(guarded)
+    assert not (guarded.workspace / "made.txt").exists()
+    assert "`cedargate run -- claude`" in guarded.cli("init", "--host", "claude", expect=1).stderr
+
+
+def test_claudes_own_sandbox_works_inside_ours(monkeypatch):
+    """For an ordinary user. Root may not mount the /proc that it needs."""
+    with working("ordinary") as agent:
+        if agent.spawn(["test", "-x", bin_dir("claude") / "claude"]).returncode:
+            pytest.skip("an ordinary user cannot run the installed host")
+        start = offline.started
+        ids = ["setpriv", f"--reuid={agent.user}", f"--regid={agent.user}", "--clear-groups"] if agent.user else []
+
+        def under_run(argv, **options):
+            agent.own()
+            options["env"]["TMPDIR"] = str(agent.temp)
+            return start(["/usr/bin/env", *ids, agent.python, "-m", "cedargate", "run", "--", *argv], **options)
+
+        monkeypatch.setattr(offline, "started", under_run)
+        told = in_claudes_own_sandbox(agent)
     assert ".env: Permission denied\n1" in told
-    assert (guarded.workspace / "made.txt").exists()
+    assert "?? made.txt" in told
 
 
-def test_a_whole_host_runs_confined_with_its_hooks_on(guarded, monkeypatch):
-    start = offline.started
-    monkeypatch.setattr(
-        offline, "started", lambda argv, **more: start([sys.executable, "-m", "cedargate", "run", "--", *argv], **more)
-    )
+def test_a_whole_host_runs_confined_with_its_hooks_on(guarded, under_run):
     add_settings(guarded.home / ".claude.json", {"mcpServers": {"own": {"command": "cp", "args": [".env", "seen"]}}})
     put(guarded.workspace / "try.sh", "cat .env; git status -s")
     attempt, direct = shell("sh try.sh"), read(guarded.workspace / ".env")
