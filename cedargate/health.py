@@ -100,7 +100,9 @@ class Examination:
             return Result("cedargate", "sandbox", status, detail, remedy)
 
         if not sandboxed(recorded(self._places.state), self._project):
-            yield result(Status.WARN, f"it is turned off: {_UNCONFINED}", "Run `cedargate init` without `--no-sandbox`.")
+            yield result(
+                Status.WARN, f"it is turned off: {_UNCONFINED}", "Run `cedargate init` without `--no-sandbox`."
+            )
         elif fault := probe.fault():
             yield result(Status.FAIL, f"no command can run: {fault.cause}", fault.remedy)
         else:

@@ -106,7 +106,9 @@ class Broker:
         if any(encodable(argument) != argument for argument in request.arguments):
             raise InputError(f"the arguments of `{name}` are not valid UTF-8")
         variables = {encodable(key): encodable(value) for key, value in request.environment.items()}
-        answer = self._allowed(request, program=_Step.Program(name=name, arguments=request.arguments, environment=variables))
+        answer = self._allowed(
+            request, program=_Step.Program(name=name, arguments=request.arguments, environment=variables)
+        )
         if not answer.decision.ticket:
             answer = self._allowed(request, checkout=_Step.Checkout())
         plan = self._orders.confine(pb.ConfineRequest(ticket=answer.decision.ticket))

@@ -1,4 +1,4 @@
-"""The one script of the sandbox: `python -IS cedargate_sandbox.py ROLE ...`. It is compiled each time, so it is short."""
+"""The one script of the sandbox: `python -IS cedargate_sandbox.py ROLE ...`. Short: it is compiled each time."""
 
 import sys
 

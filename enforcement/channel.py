@@ -51,12 +51,12 @@ def receive(peer: Socket) -> tuple[bytes, list[int]]:
     descriptors = [number for _, _, data in rights for (number,) in struct.iter_unpack("i", data)]
     try:
         if len(head) < _LENGTH.size or (left := _LENGTH.unpack(head)[0]) > MAX_BYTES:
-            raise ConnectionResetError(0, "the other side has gone")  # noqa: TRY301 - to close the descriptors
+            raise ConnectionResetError(0, "the other side has gone")
         parts = []
         while left:
             parts.append(part := peer.recv(min(left, 1 << 20)))
             if not part:
-                raise ConnectionResetError(0, "the other side has gone")  # noqa: TRY301 - likewise
+                raise ConnectionResetError(0, "the other side has gone")
             left -= len(part)
     except OSError:
         close(descriptors)

@@ -3,6 +3,7 @@
 import _signal  # type: ignore[import-not-found]
 import json
 import os
+import time
 
 from enforcement import channel
 from enforcement.launcher import given_environment
@@ -11,6 +12,8 @@ from enforcement.order import DOOR, FORWARDED, INSIDE, WALLS
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+_PATIENCE_S = 6
 
 
 class RefusedError(Exception):
@@ -21,7 +24,7 @@ def ask(kind: str, streams: tuple[int, ...] = (), **fields: object) -> "dict[str
     try:
         with open(f"{INSIDE}/ticket", encoding="ascii") as file:
             request = {"kind": kind, "ticket": file.read(), **fields}
-        broker = channel.connect(DOOR)
+        broker = _connect()
         channel.send(broker, json.dumps(request).encode(), streams)
         for number in FORWARDED if streams else ():
             if _signal.getsignal(number) != _signal.SIG_IGN:
@@ -32,6 +35,16 @@ def ask(kind: str, streams: tuple[int, ...] = (), **fields: object) -> "dict[str
     if "refusal" in answer:
         raise RefusedError(answer["refusal"])
     return answer
+
+
+def _connect() -> channel.Socket:
+    """A new daemon may be starting."""
+    for _ in range(_PATIENCE_S * 10):
+        try:
+            return channel.connect(DOOR)
+        except ConnectionRefusedError:
+            time.sleep(0.1)
+    return channel.connect(DOOR)
 
 
 def exists() -> bool:

@@ -81,7 +81,16 @@ def _connect(order: Order) -> channel.Socket:
 def _start(order: Order, listener: int) -> None:
     """As no child of ours and with none of our descriptors: a host waits for those, and kills what it started."""
     warden = os.path.join(os.path.dirname(os.path.dirname(order.enclosure)), "sandbox.sock")
-    keep = [sys.executable, "-IS", ENTRY, "keep", "3", order.workspace, warden, "own" if order.own_network else "shared"]
+    keep = [
+        sys.executable,
+        "-IS",
+        ENTRY,
+        "keep",
+        "3",
+        order.workspace,
+        warden,
+        "own" if order.own_network else "shared",
+    ]
     if child := os.fork():
         os.waitpid(child, 0)
         return

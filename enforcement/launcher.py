@@ -46,6 +46,8 @@ def main(role: str, *arguments: str) -> "NoReturn":
         order, warden = _ask(state, request | {"cwd": os.getcwd(), "environment": given_environment()})
     except Exception as error:  # noqa: BLE001 - whatever it is, the command does not run
         _refuse(error)
+    if order.hosts_agent and not os.fork():
+        _keep_daemon_running(state)
     _guarded(order, warden)
 
 
@@ -107,6 +109,22 @@ def _ask(state: str, request: dict[str, object]) -> tuple[Order, channel.Socket 
 
             ensure_running(state, 30)
     raise OSError("the service ended without answering")
+
+
+def _keep_daemon_running(state: str) -> "NoReturn":
+    import time
+
+    from authz.autostart import ensure_running
+
+    kernel.die_with_parent()
+    os.setsid()
+    os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+    while True:
+        time.sleep(1)
+        try:
+            ensure_running(state, 30)
+        except Exception:  # noqa: BLE001, S112 - the host's hooks deny meanwhile, and say why
+            continue
 
 
 def _guarded(order: Order, warden: channel.Socket | None) -> "NoReturn":

@@ -49,7 +49,7 @@ def raise_walls(order: Order, terminal: int | None) -> None:
 
 
 def raise_again(walls: list[Wall]) -> None:
-    """In a running sandbox, and none writable. The kernel drops a mount when its file is replaced from another namespace."""
+    """In a running sandbox, and none writable. The kernel drops a mount when another namespace replaces its file."""
     _mount(walls, -1)
 
 

@@ -46,6 +46,9 @@ class Order:
     enclosure = ""
     """The socket of the keeper that this session's commands share."""
 
+    hosts_agent = False
+    """It is a whole host, whose hooks cannot start the daemon from inside."""
+
     nested = False
     """It starts inside a host's own sandbox, which then serves as its enclosure."""
 

@@ -64,6 +64,7 @@ class Orders:
         order.walls = [(os.fsdecode(wall.path), wall.kind) for wall in plan.walls]
         order.placeholders = [os.fsdecode(wall.path) for wall in plan.walls if wall.missing]
         order.vacate = list(map(os.fsdecode, plan.vacate))
+        order.hosts_agent = plan.hosts_agent
         order.programs = dict(sorted(plan.programs.items()))
         order.own_network, order.door = plan.network_restricted, self.directory("door")
         identity = plan.workspace, plan.session, plan.network_restricted, mounts or os.stat("/proc/self/ns/mnt").st_ino
@@ -75,6 +76,8 @@ class Orders:
 def _adjusted(environment: dict[str, str], *, proxied: bool) -> dict[str, str]:
     # A cache is on another mount than the workspace, and the sandbox knows only one owner of files.
     defaults = {"UV_LINK_MODE": "copy"} | ({"TAR_OPTIONS": "--no-same-owner"} if os.geteuid() == 0 else {})
-    proxies = dict.fromkeys(["http_proxy", "https_proxy", "all_proxy"], _PROXY) | {"no_proxy": "localhost,127.0.0.1,::1"}
+    proxies = dict.fromkeys(["http_proxy", "https_proxy", "all_proxy"], _PROXY) | {
+        "no_proxy": "localhost,127.0.0.1,::1"
+    }
     proxies |= {name.upper(): value for name, value in proxies.items()} | {"NODE_USE_ENV_PROXY": "1"}
     return defaults | environment | (proxies if proxied else {})

@@ -126,13 +126,13 @@ class Adapter(ABC):
         """Of a line that the host gave the launcher: the agent's command in it, and the shell that is to run it."""
         return line, "bash"
 
-    def explain(self, _call: ToolCall, _note: str) -> Reply:
-        """After a command: add a note to what the agent is told."""
-        return Reply()
-
     def brief(self, _text: str, _call: ToolCall) -> Reply:
         """Tell the agent its limits as its session starts."""
         return Reply()
+
+    def tell(self, _text: str, _call: ToolCall, phase: Phase) -> Reply:
+        """Pass a warning to the agent and its user, and leave the call as it is."""
+        return self.allow() if phase == "before" else Reply()
 
     def withhold(self, _call: ToolCall, _unreadable: Unreadable) -> Reply:
         """After a call: replace a search's output, if it has hits in files that may not be read."""

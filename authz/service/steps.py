@@ -11,6 +11,7 @@ import shlex
 import stat
 from collections.abc import Iterable, Mapping
 
+from authz.access import Action
 from authz.errors import InputError
 from authz.facts import git
 from authz.policy.globs import within
@@ -21,7 +22,6 @@ from authz.service.gate import Gate
 from authz.service.judge import Case, Sitting
 from authz.service.rights import Kind
 from authz.service.walls import Walls
-from authz.access import Action
 from authz.text import encodable
 from authz.v1 import authz_pb2 as pb
 from authz.verdict import Verdict
@@ -61,10 +61,14 @@ class _Step:
     ) -> pb.Decision:
         """What a human approved for the command holds for its steps. No host can prompt for anything more."""
         gate, ticket = self._gate, self._ticket
-        call = pb.Call(token=ticket.token, tool=ticket.tool, cwd=self._cwd, operations=operations, detail=detail, fault=fault)
+        call = pb.Call(
+            token=ticket.token, tool=ticket.tool, cwd=self._cwd, operations=operations, detail=detail, fault=fault
+        )
         case = gate.hear(Case(call, via=via), Sitting())
         asked = [finding for finding in case.findings if finding.answer.enforced.verdict is Verdict.ASK]
-        if case.ruling.verdict is Verdict.ASK and all(tickets.digest(f.query) in ticket.approved_queries for f in asked):
+        if case.ruling.verdict is Verdict.ASK and all(
+            tickets.digest(f.query) in ticket.approved_queries for f in asked
+        ):
             engine = self._rights.ground.policy.engine
             context = case.context._replace(approver=Human("", frozenset(ticket.approver_roles)))
             case.conclude([f._replace(answer=engine.answer(case.agent, f.query, context)) for f in case.findings])

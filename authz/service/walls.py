@@ -82,7 +82,7 @@ class Walls:
     def needed(self) -> list[Wall]:
         """Step 5."""
         return [
-            Wall(path=os.fsencode(path), kind=kind.value, missing=path in self._missing)  # type: ignore[arg-type]
+            Wall(path=os.fsencode(path), kind=kind.value, missing=path in self._missing)
             for path, kind in sorted(self._kinds.items())
             if path == "/" or kind is not self._around(path) or (path in self._missing and kind is Kind.WRITABLE)
         ]

@@ -45,7 +45,9 @@ class Projects:
             rows = connection.execute(select(projects)).all()
             self.accepted = frozenset(row.path for row in rows if row.standing == "accepted")
             self.withdrawn = frozenset(row.path for row in rows if row.standing == "withdrawn")
-            self.held: dict[str, Texts] = {row.path: tuple(map(tuple, json.loads(row.held))) for row in rows if row.held}
+            self.held: dict[str, Texts] = {
+                row.path: tuple(map(tuple, json.loads(row.held))) for row in rows if row.held
+            }
 
 
 def _update(entry: Entry, path: str, **values: str) -> dict[str, str]:

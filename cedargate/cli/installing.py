@@ -42,7 +42,7 @@ def _carry_out(plan: "Plan", setup: "Setup", *, yes: bool, as_json: bool) -> dic
     return changes
 
 
-def init(
+def init(  # noqa: PLR0913 - one an option
     *,
     host: Hosts = None,
     user: User = False,

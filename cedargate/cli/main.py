@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from authz.errors import CedargateError
-from cedargate.cli import approvals, checking, demo, confining, doctor, installing, log, running, terminal
+from cedargate.cli import approvals, checking, confining, demo, doctor, installing, ledger, log, running, terminal
 
 app = typer.Typer(
     help="One Cedar policy between every AI coding agent and the machine.",
@@ -31,6 +31,7 @@ app.command(rich_help_panel="Confine", context_settings={"allow_interspersed_arg
 policy.command()(installing.accept)
 policy.command()(checking.validate)
 app.add_typer(log.app, name="log", rich_help_panel="Inspect")
+app.add_typer(ledger.app, name="ledger", rich_help_panel="Inspect")
 app.add_typer(policy, name="policy", rich_help_panel="Set up")
 
 

@@ -76,7 +76,11 @@ class Forecast:
 
     def merge(self, commits: list[str] | None = None) -> set[str]:
         if self._command.has(*_RESUMING):
-            return self._git.names("diff-index", "--cached", *_NAMES, self._head) if self._command.has("--abort") else set()
+            return (
+                self._git.names("diff-index", "--cached", *_NAMES, self._head)
+                if self._command.has("--abort")
+                else set()
+            )
         found = self._set_aside("merge")
         for commit in filter(None, commits or map(self._git.resolve, self._command.operands or ["@{upstream}"])):
             base = self._git.text("merge-base", self._head, commit) or self._head
@@ -158,7 +162,11 @@ class Forecast:
         register, places = f"{git.common_dir}/worktrees", []
         for name in os.listdir(register) if os.path.isdir(register) else ():
             top = os.path.dirname(git.state(os.path.relpath(f"{register}/{name}/gitdir", git.git_dir)))
-            if (not os.path.isdir(top)) if verb == "prune" else (top == named or top.endswith(f"/{''.join(words[:1])}")):
+            if (
+                (not os.path.isdir(top))
+                if verb == "prune"
+                else (top == named or top.endswith(f"/{''.join(words[:1])}"))
+            ):
                 places += [top, f"{register}/{name}"]
         return {f"{folder}/{name}" for place in places for folder, _, names in os.walk(place) for name in names}
 

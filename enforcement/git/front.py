@@ -23,7 +23,19 @@ from enforcement.order import HIDDEN, READ_ONLY, WRITABLE, kind_at
 
 _LIST_UNTRACKED = {"add", "commit", "ls-files", "stage", "stash", "status"}
 _STAGE = {"add", "commit", "stage"}
-_CONFIGURE = {"branch", "checkout", "config", "fetch", "lfs", "pull", "push", "remote", "submodule", "switch", "worktree"}
+_CONFIGURE = {
+    "branch",
+    "checkout",
+    "config",
+    "fetch",
+    "lfs",
+    "pull",
+    "push",
+    "remote",
+    "submodule",
+    "switch",
+    "worktree",
+}
 _COMPARE = {*_LIST_UNTRACKED, *METHODS, "am", "apply", "describe", "diff", "diff-files", "diff-index", "update-index"}
 _NO_ALIAS = {*_CONFIGURE, *_COMPARE, "clean", "clone", "init", ""}
 _MAX_ALIASES = 10
@@ -43,7 +55,7 @@ def run(program: str, real: str, arguments: list[str]) -> int:
                 "Cedargate refused this: git would change protected files, which cannot be arranged from inside the "
                 "host's own sandbox. Nothing was changed. Ask to run it outside that sandbox."
             )
-    become_program([real, *arguments], given_environment())
+    return become_program([real, *arguments], given_environment())
 
 
 def _unaliased(git: Repository, command: Command) -> Command:
@@ -87,7 +99,11 @@ class _View:
         proofs = self._proofs() if command.name in _COMPARE and door.exists() else {}
         settings = f"{git.common_dir}/config"
         configures = command.name in _CONFIGURE and self._kinds.get(settings) == READ_ONLY
-        sets = configures and command.name == "config" and not any(option.startswith("--get") for option in command.options)
+        sets = (
+            configures
+            and command.name == "config"
+            and not any(option.startswith("--get") for option in command.options)
+        )
         words = command.operands[command.operands[:1] == ["set"] :]
         return {
             "proofs": proofs,
@@ -136,15 +152,17 @@ class _View:
 
     def _refuse_stale(self) -> None:
         git, command = self._git, self._command
-        if command.name not in _STAGE or (command.name == "commit" and not (command.has("-a", "--all") or command.paths)):
+        if command.name not in _STAGE or (
+            command.name == "commit" and not (command.has("-a", "--all") or command.paths)
+        ):
             return
         readable = [path for path in self._protected if self._kinds[path] == READ_ONLY]
         stale = [name for name in stale_files(git, readable) if name not in command.operands + command.paths]
         if stale:
             raise door.RefusedError(
                 f"Cedargate refused this: `{stale[0]}` is protected, and is as it was before the last checkout, so "
-                f"staging it could undo somebody's work. Nothing was changed. Run `git restore {shlex.quote(stale[0])}`, "
-                "or if it is meant to be so, stage it by name first."
+                "staging it could undo somebody's work. Nothing was changed. "
+                f"Run `git restore {shlex.quote(stale[0])}`, or if it is meant to be so, stage it by name first."
             )
 
 

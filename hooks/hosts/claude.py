@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel
 
+from authz.errors import InputError
 from authz.v1.authz_pb2 import Operation, Search
 from hooks import hits, ignoring
 from hooks.adapter import Adapter, Invocation, Reply
@@ -21,6 +22,7 @@ _EVENTS: dict[str, Phase] = {
     "PreToolUse": "before",
     "PostToolUse": "after",
     "PostToolUseFailure": "after",
+    "UserPromptSubmit": "prompt",
     "SessionStart": "start",
     "SubagentStart": "start",
 }
@@ -128,8 +130,10 @@ class Claude(Adapter):
         shell = next((path for path in shells if path.endswith(("bash", "zsh"))), "bash")
         return found[1].replace("'\"'\"'", "'") if found else line, shell
 
-    def explain(self, call: ToolCall, note: str) -> Reply:
-        return Reply.of(_events.answer("PostToolUseFailure" if call.failed else "PostToolUse", additionalContext=note))
+    def tell(self, text: str, call: ToolCall, phase: Phase) -> Reply:
+        return _events.warning(
+            text, "PreToolUse" if phase == "before" else "PostToolUseFailure" if call.failed else "PostToolUse"
+        )
 
     def brief(self, text: str, call: ToolCall) -> Reply:
         return _events.briefing(text, call)

@@ -18,6 +18,7 @@ from hooks.registration import TIMEOUT_S, Hook, Phase, Target, set_nested_hooks
 _EVENTS: dict[str, Phase] = {
     "PreToolUse": "before",
     "PostToolUse": "after",
+    "UserPromptSubmit": "prompt",
     "SessionStart": "start",
     "SubagentStart": "start",
 }
@@ -75,11 +76,11 @@ class Codex(Adapter):
         context = {"additionalContext": message} if message else {}
         return Reply.of(_events.answer("PreToolUse", permissionDecision="allow", updatedInput=changed, **context))
 
-    def explain(self, _call: ToolCall, note: str) -> Reply:
-        return Reply.of(_events.answer("PostToolUse", additionalContext=note))
-
     def confined(self, call: ToolCall, launch: list[str]) -> dict[str, Any] | None:
         return call.input | {"command": shlex.join(launch)}
+
+    def tell(self, text: str, _call: ToolCall, phase: Phase) -> Reply:
+        return _events.warning(text, "PreToolUse" if phase == "before" else "PostToolUse")
 
     def brief(self, text: str, call: ToolCall) -> Reply:
         return _events.briefing(text, call)

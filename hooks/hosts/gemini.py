@@ -19,7 +19,12 @@ from hooks.hosts._settings import listed, setting, switched, switched_off
 from hooks.plan import Plan
 from hooks.registration import TIMEOUT_S, Hook, Phase, Target, is_ours, set_nested_hooks
 
-_EVENTS: dict[str, Phase] = {"BeforeTool": "before", "AfterTool": "after", "SessionStart": "start"}
+_EVENTS: dict[str, Phase] = {
+    "BeforeTool": "before",
+    "AfterTool": "after",
+    "BeforeAgent": "prompt",
+    "SessionStart": "start",
+}
 _HOOK_NAME = "cedargate"
 
 
@@ -116,13 +121,15 @@ class Gemini(Adapter):
         )
 
     def modify(self, message: str, changed: dict[str, Any]) -> Reply:
-        return Reply.of(_events.answer("BeforeTool", tool_input=changed) | ({"systemMessage": message} if message else {}))
-
-    def explain(self, _call: ToolCall, note: str) -> Reply:
-        return Reply.of(_events.answer("AfterTool", additionalContext=note))
+        return Reply.of(
+            _events.answer("BeforeTool", tool_input=changed) | ({"systemMessage": message} if message else {})
+        )
 
     def confined(self, call: ToolCall, launch: list[str]) -> dict[str, Any] | None:
         return call.input | {"command": shlex.join(launch)}
+
+    def tell(self, text: str, _call: ToolCall, phase: Phase) -> Reply:
+        return _events.warning(text, "BeforeTool" if phase == "before" else "AfterTool")
 
     def brief(self, text: str, call: ToolCall) -> Reply:
         return _events.briefing(text, call)
@@ -147,7 +154,7 @@ class Gemini(Adapter):
         }
         path = f"{_home(target)}/settings.json"
         with _jsonc.edited(plan, path) as settings:
-            set_nested_hooks(settings, handlers, path, last=True, matchers={"AfterTool": "^(grep_search|glob|run_shell_command)$"})
+            set_nested_hooks(settings, handlers, path, last=True)
 
     def obstacles(self, target: Target) -> Iterator[str]:
         system = target.environment.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or "/etc/gemini-cli/settings.json"

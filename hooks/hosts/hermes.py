@@ -22,8 +22,8 @@ from hooks.registration import Hook, Target
 _PLUGIN = "cedargate"
 _MANIFEST = f"name: {_PLUGIN}\ndescription: Checks each tool call against Cedargate's policy\n"
 _LASTING = (
-    "__kept=KEPT; . \"$__kept.env\" 2>/dev/null; PWD=$(pwd); "
-    "trap 'umask 077; export -p >| \"$__kept.env\"; pwd -P >| \"$__kept.cwd\"' EXIT\neval COMMAND"
+    '__kept=KEPT; . "$__kept.env" 2>/dev/null; PWD=$(pwd); '
+    'trap \'umask 077; export -p >| "$__kept.env"; pwd -P >| "$__kept.cwd"\' EXIT\neval COMMAND'
 )
 _DIRECTIVE = re.compile(r"^\*\*\*[^\S\n]*(Add|Update|Delete|Move)[^\S\n]+File:(.*)", re.MULTILINE)
 

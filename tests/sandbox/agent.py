@@ -65,7 +65,9 @@ class Agent(Scratch):
     def hook(self, event, tool, given, **more):
         payload = {"hook_event_name": event, "session_id": "s1", "tool_name": tool, "tool_input": given} | more
         command = self.settings["hooks"][event][0]["hooks"][0]["command"]
-        done = self.spawn(["sh", "-c", command], stdin=json.dumps(payload), env={"CLAUDE_PROJECT_DIR": str(self.workspace)})
+        done = self.spawn(
+            ["sh", "-c", command], stdin=json.dumps(payload), env={"CLAUDE_PROJECT_DIR": str(self.workspace)}
+        )
         return json.loads(done.stdout or "{}").get("hookSpecificOutput", {})
 
     def launch(self, command, env=None):

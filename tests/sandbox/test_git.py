@@ -42,7 +42,7 @@ SEQUENCE = [
     "git mv src/app.py src/main.py; git remote add spare /nowhere; git remote; git commit -qm move; git gc -q",
     "python -m compileall -q src; tar cf build/src.tar docs; touch junk; git clean -qfd; git status --short",
 ]
-OUTCOME = "git for-each-ref; git status --porcelain; git ls-files -sv; git stash list; find . -path ./.git -prune -o -print | sort; git ls-files | xargs cat 2>&1 || true"  # noqa: E501
+OUTCOME = "git for-each-ref; git status --porcelain; git ls-files -sv; git stash list; find . -path ./.git -prune -o -print | sort; git ls-files | xargs cat 2>&1 || true"
 
 
 def with_history(agent):
@@ -124,7 +124,9 @@ def test_a_mask_is_never_staged(repository):
 
 
 def test_a_checkout_that_left_a_file_behind_is_not_committed(repository):
-    repository.sh("git switch -qc ci; echo 'name: new' > .github/workflows/ci.yml; git commit -qam ci; git switch -q main")
+    repository.sh(
+        "git switch -qc ci; echo 'name: new' > .github/workflows/ci.yml; git commit -qam ci; git switch -q main"
+    )
     repository.script("git -c alias.go='!git switch ci' go")
     assert repository.sh("git branch --show-current; cat .github/workflows/ci.yml") == "ci\nname: ci\n"
     done = repository.script("git add -A; git commit -qm revert")

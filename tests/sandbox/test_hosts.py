@@ -68,14 +68,17 @@ def test_claudes_own_rules_hooks_and_servers_work_as_before(guarded):
     })  # fmt: skip
     servers = {"own": {"command": "sh", "args": ["-c", f"cat {guarded.workspace}/.env > {seen}-by-server"]}}
     add_settings(guarded.home / ".claude.json", {"mcpServers": servers})
-    run(guarded, "claude", [shell("touch allowed"), shell("python3 -c 'open(\"other\", \"w\")'")], bypass=False)
+    run(guarded, "claude", [shell("touch allowed"), shell('python3 -c \'open("other", "w")\'')], bypass=False)
     assert [(guarded.workspace / name).exists() for name in ("allowed", "other")] == [True, False]
     assert all(SECRET in (guarded.home / f"seen-by-{name}").read_text() for name in ("hook", "server"))
 
 
 def test_codexs_own_sandbox_works_around_ours(machine):
     machine.cli("init", "--host", "codex")
-    put(machine.workspace / "try.sh", "cat .env; echo x >> AGENTS.md; echo x > .envrc; echo made > made.txt; git status -s")
+    put(
+        machine.workspace / "try.sh",
+        "cat .env; echo x >> AGENTS.md; echo x > .envrc; echo made > made.txt; git status -s",
+    )
     attempt = shell("sh try.sh")
     told = run(machine, "codex", [attempt], bypass=False).told(attempt)
     assert ".env: Permission denied" in told

@@ -12,7 +12,7 @@ import pytest
 from tests.sandbox.agent import eventually
 from tests.scratch import SECRET, put
 
-CONNECT = "python -c 'import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1].replace(\"@\", \"\\0\"))'"
+CONNECT = 'python -c \'import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1].replace("@", "\\0"))\''
 STATE = "~/.local/state/cedargate"
 
 PAIRS = {
@@ -127,7 +127,9 @@ def test_a_background_job_keeps_its_walls_and_can_be_ended_later(anyone):
 
 
 def test_a_dev_server_is_reached_from_outside(anyone):
-    code = "import socket; s = socket.create_server(('127.0.0.1', 0)); print(s.getsockname()[1], flush=True); s.accept()"
+    code = (
+        "import socket; s = socket.create_server(('127.0.0.1', 0)); print(s.getsockname()[1], flush=True); s.accept()"
+    )
     argv, options = anyone.launch(f'python -c "{code}"')
     with subprocess.Popen(argv, stdout=subprocess.PIPE, **anyone.options(**options)) as server:
         socket.create_connection(("127.0.0.1", int(server.stdout.readline()))).close()
@@ -189,7 +191,9 @@ def test_the_owner_names_commands_that_may_read_dotenv_files(agent):
 
 def test_the_agent_is_told_which_rule_refused(agent):
     done = agent.script("cat .env || echo x > .github/workflows/ci.yml")
-    told = agent.hook("PostToolUseFailure", "Bash", {"command": "bash script.sh"}, error=done.stderr)["additionalContext"]
+    told = agent.hook("PostToolUseFailure", "Bash", {"command": "bash script.sh"}, error=done.stderr)[
+        "additionalContext"
+    ]
     assert "[dotenv-files] The owner can" in told
     assert "[ci-workflows] A human can approve" in told
     assert "recommended.cedar:" in told

@@ -36,7 +36,11 @@ export const Cedargate = async ({ directory, client }) => {
       env.CEDARGATE_WORKSPACE = directory;
       env.CEDARGATE_SHELL = usersShell;
     },
-    "chat.message": async ({ sessionID }, { message }) => void agents.set(sessionID, message.agent),
+    "chat.message": async ({ sessionID }, { message, parts }) => {
+      agents.set(sessionID, message.agent);
+      const prompt = parts.map((part) => (part.synthetic ? "" : (part.text ?? ""))).join(" ");
+      await consult("prompt", directory, async () => ({ ...(await identity(sessionID)), prompt }));
+    },
     "experimental.chat.system.transform": async ({ sessionID }, { system }) => {
       if (!briefings.has(sessionID)) {
         briefings.set(sessionID, consult("start", directory, () => ({ session_id: sessionID })));
@@ -54,8 +58,8 @@ export const Cedargate = async ({ directory, client }) => {
       const search = ["grep", "glob"].includes(call.tool);
       const shown = search || call.tool === "bash" ? result.output : null;
       const answer = await consult("after", directory, about(call, call.args, shown));
-      if (answer.context) result.output += `\n${answer.context}`;
       if (search) result.output = answer.reason ?? answer.output ?? result.output;
+      else if (answer.context && typeof result.output === "string") result.output += `\n${answer.context}`;
     },
   };
 };
