@@ -23,7 +23,7 @@ from authz.store.database import Database
 from enforcement.ledger.service import LedgerService
 from enforcement.ledger.store import Store
 from enforcement.ledger.writer import Writer
-from enforcement.warden import Warden
+from enforcement.sandbox.warden import Warden
 from hooks.listener import Listener, answered
 from hooks.relay import Relay
 

@@ -14,7 +14,7 @@ from authz.switch import recorded, sandboxed
 from authz.v1.admin_pb2 import RecordFilter
 from cedargate.admin import Admin
 from cedargate.asking import Asker
-from enforcement import probe
+from enforcement.sandbox import probe
 from hooks import hosts
 from hooks.installs import Installs
 from hooks.plan import Plan

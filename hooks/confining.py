@@ -12,8 +12,8 @@ from authz.connection import Connection
 from authz.errors import CedargateError
 from authz.text import encodable
 from authz.v1 import authz_pb2 as pb
-from enforcement.order import ENTRY
-from enforcement.placeholders import vacate
+from enforcement.sandbox.order import ENTRY
+from enforcement.sandbox.placeholders import vacate
 from hooks.calls import ToolCall
 
 KEPT = 1024

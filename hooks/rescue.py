@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from authz.autostart import ensure_running, socket_path
-from enforcement.order import is_inside
+from enforcement.sandbox.order import is_inside
 
 ATTEMPTS = 3
 
@@ -38,7 +38,7 @@ def timed_out() -> NoReturn:
 
 def _through_the_door(request: bytes) -> NoReturn:
     """For a host under `cedargate run`, which cannot reach the hook socket."""
-    from enforcement import door
+    from enforcement.sandbox import door
 
     status, out, err, _ = os.fsencode(door.ask("hook", payload=os.fsdecode(request))["payload"]).split(b"\0")
     for descriptor, data in ((1, out), (2, err)):

@@ -47,14 +47,14 @@ class Borders:
         self._listings: dict[str, _Listing] = {}
         self._found: defaultdict[Border, set[str]] = defaultdict(set)
 
-    def current(self) -> dict[Border, list[str]]:
+    def current(self) -> dict[Border, set[str]]:
         with self._lock:
             changed = self._changes.since()
             stale = self._listings.keys() if changed is None else changed & self._listings.keys()
             for directory in sorted(stale | (self._tops - self._listings.keys())):
                 if directory in self._listings or directory in self._tops:
                     self._walk(directory)
-            return {border: list(paths) for border, paths in self._found.items() if paths}
+            return {border: set(paths) for border, paths in self._found.items() if paths}
 
     def _walk(self, start: str) -> None:
         pending = [start]

@@ -145,7 +145,7 @@ class Engine:
         self._answers: dict[Hashable, Answer] = {}
 
     def answer(self, agent: Principal, query: Query, context: Context) -> Answer:
-        key = self._key(agent, query, context)
+        key = self.key(agent, query, context)
         if (known := self._answers.get(key)) is not None:
             self.tally.hits += 1
             return known
@@ -160,7 +160,7 @@ class Engine:
         self._answers[key] = answer
         return answer
 
-    def _key(self, agent: Principal, query: Query, context: Context) -> Hashable:
+    def key(self, agent: Principal, query: Query, context: Context) -> Hashable:
         """The query, less the groups that no rule names and the attributes that none reads."""
         reads = self._reads
         if EVERYTHING in reads:

@@ -8,9 +8,9 @@ from authz.errors import InputError
 from authz.policy.query import Agent, Context, Query
 from authz.service import tickets
 from authz.service.gate import Gate
-from authz.service.programs import executables, known
-from authz.service.rights import Kind, Rights
-from authz.service.walls import Walls
+from authz.service.programs import known
+from authz.service.rights import Rights
+from authz.service.walls import walls_for
 from authz.v1 import authz_pb2 as pb
 
 
@@ -45,15 +45,15 @@ class Confiner:
         if request.host_program in known().hosts:
             ticket.credentials.append(request.host_program)
         rights = rights_of(gate, ticket)
-        walls = Walls(rights)
+        walls = walls_for(rights)
         session = gate.tokens.session(ticket.token)
         return pb.ConfineResponse(
             session=f"{session.host}/{session.id}",
-            walls=walls.needed(),
+            walls=walls.needed,
             workspace=rights.ground.site.project,
             ticket=gate.tokens.seal(ticket),
             network_restricted=_restricts_network(rights),
-            programs=_programs(ticket, walls),
+            programs=walls.programs,
             vacate=map(os.fsencode, rights.entries),
             hosts_agent=not known().hosts.keys().isdisjoint(ticket.credentials),
         )
@@ -69,14 +69,3 @@ def _restricts_network(rights: Rights) -> bool:
         for parents in domains
         for scheme, port in (("https", 443), ("http", 80), ("", 0))
     )
-
-
-def _programs(ticket: pb.Ticket, walls: Walls) -> dict[str, str]:
-    """An executable is trusted if it lies where no agent can change it, and is no launcher for several programs."""
-    names = ["git", *(name for login in known().logins.values() for name in login.programs)]
-    found = {}
-    for name in names:
-        for path in executables(name, ticket.environment["PATH"]):
-            if walls.at(path) is Kind.READ_ONLY and os.path.basename(path) == name:
-                found[path] = name
-    return found

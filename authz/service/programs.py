@@ -71,10 +71,8 @@ def expanded(paths: Iterable[str], home: str, environment: Mapping[str, str]) ->
             yield os.path.realpath(path.replace("~", home, 1))
 
 
-def executables(name: str, search_path: str) -> Iterator[str]:
-    """The real path of each program of this name, in the order in which it would be found."""
+def candidates(name: str, search_path: str) -> list[str]:
+    """Where a program of this name would be looked for."""
     below = _GIT_PROGRAMS if name.startswith("git-") else ("",)
-    for directory in search_path.split(":"):
-        for path in (os.path.join(directory, part, name) for part in below):
-            if path.startswith("/") and os.access(path, os.X_OK) and os.path.isfile(path):
-                yield os.path.realpath(path)
+    folders = [folder for folder in dict.fromkeys(search_path.split(":")) if folder.startswith("/")]
+    return [os.path.normpath(os.path.join(folder, part, name)) for folder in folders for part in below]

@@ -1,7 +1,7 @@
 """What Cedar lets the processes of one command do with a path."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from enum import IntEnum
 
 from authz.access import Action
@@ -33,7 +33,10 @@ class _Trees:
 
 class Rights:
     def __init__(self, ground: Ground, agent: Agent, context: Context, ticket: Ticket) -> None:
-        self.ground, self.ticket, self._agent, self._plain = ground, ticket, agent, context
+        self.ground, self._agent, self._plain = ground, agent, context
+        self.ticket = ticket = Ticket.FromString(ticket.SerializeToString())
+        cwd = os.path.realpath(ticket.cwd)
+        self.working = tuple(root for root in ground.site.roots if root == ground.site.project or within(cwd, root))
         self._approving = context._replace(approver=Human("", frozenset(ticket.approver_roles)))
         self._installing = self._approving._replace(via="hook-installer")
         logins = [known().logins.get(name) or known().hosts[name] for name in ticket.credentials]
@@ -47,6 +50,15 @@ class Rights:
         hooks = [f"{root}/{name}" for root in ground.site.roots for name in (".git/hooks", ".husky")]
         self._hooks = _Trees(hooks if ticket.installs_hooks else [])
         self._answers: dict[tuple[Action, Groups, bool, Context], bool] = {}
+
+    @property
+    def identity(self) -> Hashable:
+        """The same for any two commands that stand alike to every path."""
+        ticket = Ticket.FromString(self.ticket.SerializeToString())
+        ticket.token = ticket.cwd = ticket.command = ""
+        asking = self.ground.policy.engine.key(self._agent, _query(Action.READ, frozenset(), directory=False), self._plain)
+        granted = frozenset(self.singled_out), frozenset(self.entries)
+        return self.ground, self.working, asking, granted, ticket.SerializeToString(deterministic=True)
 
     @property
     def singled_out(self) -> set[str]:

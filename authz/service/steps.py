@@ -21,7 +21,7 @@ from authz.service.confiner import rights_of
 from authz.service.gate import Gate
 from authz.service.judge import Case, Sitting
 from authz.service.rights import Kind
-from authz.service.walls import Walls
+from authz.service.walls import walls_for
 from authz.text import encodable
 from authz.v1 import authz_pb2 as pb
 from authz.verdict import Verdict
@@ -93,7 +93,7 @@ class _Step:
         environment |= programs.matching(self._ticket.environment, f"{known.inherited}|{login.inherited}")
         environment |= programs.matching(run.environment, f"(?=.*(?:TOKEN|SECRET))(?:{login.inherited})")
         # The program runs others by name, and must not find the agent's.
-        walls, search_path = Walls(self._rights), environment["PATH"].split(":")
+        walls, search_path = walls_for(self._rights), environment["PATH"].split(":")
         fixed = [d for d in search_path if d.startswith("/") and walls.at(os.path.realpath(d)) is Kind.READ_ONLY]
         environment["PATH"] = ":".join(fixed) or os.defpath
         if login.reads_repository:
@@ -113,7 +113,7 @@ class _Step:
         if not changes:
             allowed = self._granting(pb.Decision(verdict=pb.VERDICT_ALLOW))
             return pb.CheckStepResponse(decision=allowed, proven=self._ticket.known)
-        walls, fault = Walls(self._rights), ""
+        walls, fault = walls_for(self._rights), ""
         for path in changes:
             if os.path.isdir(path) and not os.path.islink(path) and not _is_empty(path):
                 fault = f"git would replace the protected directory `{ground.shown(path)}`."

@@ -10,24 +10,25 @@
 import glob
 import os
 import re
-import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from functools import lru_cache
 
-from authz.facts import git, trees
-from authz.facts.borders import CLOSED, Borders, holding
-from authz.facts.ground import Ground
-from authz.placeholder import is_placeholder
+from authz.facts import git
+from authz.facts.borders import CLOSED, Border, Borders, holding
+from authz.facts.glance import Glance
 from authz.policy.compile import Policy
 from authz.policy.globs import Base, within
-from authz.service.programs import executables, expanded, known
+from authz.service.programs import candidates, known
 from authz.service.rights import Kind, Rights
 from authz.v1.authz_pb2 import Wall
 from authz.verdict import Verdict
 
+KEPT_PLANS = 64
+
 _WILDCARD = re.compile(r"[*?\[\\]")
 
 _borders = lru_cache(maxsize=8)(Borders)
+_kept: dict[Hashable, "Walls"] = {}
 
 
 @lru_cache(maxsize=32)
@@ -53,33 +54,33 @@ def _is_kernels(path: str) -> bool:
     return f"{path}/".startswith(("/dev/", "/proc/", "/sys/")) and not within(path, "/dev/shm")  # noqa: S108
 
 
-def _mode(path: str) -> int:
-    """Zero where there is nothing, or only a placeholder."""
-    try:
-        status = os.lstat(path)
-    except OSError:
-        return 0
-    return 0 if is_placeholder(path, status) else status.st_mode
+def walls_for(rights: Rights) -> "Walls":
+    """Working them out takes longer than starting the command, so they are kept until the disk says otherwise."""
+    borders, key = _borders(rights.ground).current(), rights.identity
+    walls = _kept.get(key)
+    if walls is None or walls.borders != borders or not walls.disk.holds():
+        if len(_kept) >= KEPT_PLANS:
+            _kept.clear()
+        walls = _kept[key] = Walls(rights, borders)
+    return walls
 
 
 class Walls:
-    def __init__(self, rights: Rights) -> None:
-        self._rights = rights
-        self._ground: Ground = rights.ground
+    def __init__(self, rights: Rights, borders: dict[Border, set[str]]) -> None:
+        self._rights, self._ground = rights, rights.ground
+        self.borders, self.disk = borders, Glance()
         self._kinds: dict[str, Kind] = {}
         self._missing: set[str] = set()
         self._links: list[str] = []
-        self._mode = lru_cache(maxsize=None)(_mode)
-        self._real_directory = lru_cache(maxsize=None)(os.path.realpath)
-        site, cwd = self._ground.site, os.path.realpath(rights.ticket.cwd)
-        self._working = [root for root in site.roots if root == site.project or within(cwd, root)]
         self._caches = set(self._find_caches())
         absent = self._gather()
         self._follow_links()
         self._open()
         self._reserve(absent)
+        self.needed = self._needed()
+        self.programs = dict(self._find_programs())
 
-    def needed(self) -> list[Wall]:
+    def _needed(self) -> list[Wall]:
         """Step 5."""
         return [
             Wall(path=os.fsencode(path), kind=kind.value, missing=path in self._missing)
@@ -93,21 +94,21 @@ class Walls:
         return self._kinds[path]
 
     def _around(self, path: str) -> Kind:
-        return self.at(os.path.dirname(path))
+        return self.at(path.rpartition("/")[0] or "/")
 
     def _add(self, path: str) -> bool:
         """Returns whether there is anything at the path."""
-        mode = self._mode(path)
+        mode = self.disk.type(path)
         if mode and path not in self._kinds and not _is_kernels(path):
-            self._kinds[path] = self._rights.kind(path, directory=stat.S_ISDIR(mode))
-            if stat.S_ISLNK(mode):
+            self._kinds[path] = self._rights.kind(path, directory=self.disk.is_directory(path))
+            if self.disk.is_link(path):
                 self._links.append(path)
         return bool(mode)
 
     def _gather(self) -> list[str]:
         """Step 1. Returns the named paths at which there is nothing."""
         ground, rights = self._ground, self._rights
-        for border, paths in _borders(ground).current().items():
+        for border, paths in self.borders.items():
             if border is CLOSED:
                 self._kinds |= dict.fromkeys(paths, Kind.HIDDEN)
             elif rights.differ(*border):
@@ -115,18 +116,18 @@ class Walls:
                     self._add(path)
         relative, absolute, wild = _named(ground.policy, ground.home)
         named = {"/", *known().system, *ground.landmarks, *rights.singled_out, *absolute}
-        named |= {path for pattern in wild for path in glob.glob(pattern, include_hidden=True)}
-        named |= {f"{root}/{name}" for root in self._working for name in relative}
+        named |= {path for pattern in wild for path in self.disk.matches(pattern)}
+        named |= {f"{root}/{name}" for root in rights.working for name in relative}
         absent = []
         for path in named:
             parent, name = os.path.split(path)
-            real = os.path.join(self._real_directory(parent), name)
-            if real != path and self._mode(real):
+            real = os.path.join(self.disk.real(parent), name)
+            if real != path and self.disk.type(real):
                 self._links.append(path)
             elif not self._add(real) and real == path:
                 absent.append(path)
             if real != path:
-                self._add(next(above for above in git.ancestors(path) if os.path.islink(above)))
+                self._add(next(above for above in git.ancestors(path) if self.disk.is_link(above)))
         return absent
 
     def _follow_links(self) -> None:
@@ -134,11 +135,11 @@ class Walls:
         rights = self._rights
         while self._links:
             link = self._links.pop()
-            target = os.path.realpath(link)
+            target = self.disk.real(link)
             if self._kinds.get(link) is Kind.HIDDEN:
                 self._kinds[link] = Kind.READ_ONLY
             if self._add(target) and target in self._kinds:
-                directory = stat.S_ISDIR(self._mode(target))
+                directory = self.disk.is_directory(target)
                 # Only what a rule says of the link's name counts, not the zone where the link lies.
                 globs = {group for group in holding(self._ground, link, directory=directory) if group[0] == "Glob"}
                 named = holding(self._ground, target, directory=directory) | globs
@@ -147,9 +148,9 @@ class Walls:
     def _open(self) -> None:
         """Step 3."""
         for path in self._rights.entries:
-            directory = stat.S_ISDIR(self._mode(path))
+            directory = self.disk.is_directory(path)
             if not _is_kernels(path) and self._rights.kind(path, directory=directory) is Kind.WRITABLE:
-                parent = next(above for above in git.ancestors(os.path.dirname(path)) if self._mode(above))
+                parent = next(above for above in git.ancestors(os.path.dirname(path)) if self.disk.type(above))
                 if self.at(parent) is not Kind.WRITABLE:
                     self._spell_out(parent, Kind.WRITABLE)
         # A hidden directory is replaced as a whole, so one that holds something visible cannot be.
@@ -161,11 +162,11 @@ class Walls:
     def _spell_out(self, directory: str, kind: Kind) -> None:
         hidden = self.at(directory) is Kind.HIDDEN and self._rights.kind(directory, directory=True) is not Kind.HIDDEN
         self._kinds[directory] = kind
-        for name, _ in trees.entries(directory):
+        for name in self.disk.names(directory):
             path = os.path.join(directory, name)
             fresh = path not in self._kinds
             if self._add(path) and path in self._kinds:
-                if stat.S_ISLNK(self._mode(path)):
+                if self.disk.is_link(path):
                     self._kinds[path] = max(self._kinds[path], Kind.READ_ONLY)
                 elif hidden and fresh:
                     # It was hidden for a link that leads here, which the entry's own name does not show.
@@ -177,18 +178,18 @@ class Walls:
         expected = rights.entries | set(map(os.fsdecode, rights.ticket.writes))
         made = {above for path in expected for above in git.ancestors(path)}
         for path in self._caches | rights.own:
-            if not self._mode(path) and rights.kind(path, directory=True) is Kind.WRITABLE:
+            if not self.disk.type(path) and rights.kind(path, directory=True) is Kind.WRITABLE:
                 self._kinds[path] = Kind.WRITABLE
                 self._missing.add(path)
-        for path in (f"{root}/{name}" for root in self._working for name in known().closed):
-            if path not in made and stat.S_ISDIR(self._mode(path)) and self.at(path) is Kind.WRITABLE:
+        for path in (f"{root}/{name}" for root in rights.working for name in known().closed):
+            if path not in made and self.disk.is_directory(path) and self.at(path) is Kind.WRITABLE:
                 self._spell_out(path, Kind.READ_ONLY)
         for path in sorted(absent):
             if self._around(path) is not Kind.WRITABLE or path in made or path in self._missing:
                 continue
-            missing = [above for above in git.ancestors(path) if not self._mode(above)]
+            missing = [above for above in git.ancestors(path) if not self.disk.type(above)]
             first = next((above for above in reversed(missing) if above not in made | self._missing), path)
-            if stat.S_ISDIR(self._mode(os.path.dirname(missing[-1]))) and self._worth_reserving(path, missing[-1]):
+            if self.disk.is_directory(os.path.dirname(missing[-1])) and self._worth_reserving(path, missing[-1]):
                 self._kinds[first] = Kind.READ_ONLY
                 self._missing.add(first)
 
@@ -211,5 +212,16 @@ class Walls:
     def _find_caches(self) -> Iterator[str]:
         environment = self._rights.ticket.environment
         for program, caches in known().caches.items():
-            if any(executables(program, environment.get("PATH", os.defpath))):
-                yield from expanded(caches, self._ground.home, environment)
+            if any(map(self.disk.runs, candidates(program, environment["PATH"]))):
+                yield from (self.disk.real(cache.replace("~", self._ground.home, 1)) for cache in caches)
+
+    def _find_programs(self) -> Iterator[tuple[str, str]]:
+        """An executable is trusted if no agent can have put it there, and it does not serve as several programs."""
+        ticket, roots = self._rights.ticket, self._ground.site.roots
+        names = ["git", *(name for login in known().logins.values() for name in login.programs)]
+        for name in () if ticket.only_looks else names:
+            for path in filter(self.disk.runs, candidates(name, ticket.environment["PATH"])):
+                real = self.disk.real(path)
+                fixed = all(self.at(place) is Kind.READ_ONLY for place in (real, self.disk.real(os.path.dirname(path))))
+                if fixed and os.path.basename(real) == name and not any(within(real, root) for root in roots):
+                    yield real, name

@@ -98,7 +98,7 @@ def capabilities(*, host: Host = "", profile: Profile = None, as_json: AsJson = 
     from authz.wire import decoded
     from cedargate.asking import Asker
     from cedargate.setup import Setup
-    from enforcement import probe
+    from enforcement.sandbox import probe
     from hooks import hosts
 
     places = Places.from_environment()

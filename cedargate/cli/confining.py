@@ -12,7 +12,7 @@ from authz.places import Places
 
 def run(program: Annotated[list[str], typer.Argument(metavar="-- PROGRAM...")]) -> None:
     """Run a program, or a whole agent host, in the sandbox of the policy here."""
-    from enforcement.order import ENTRY
+    from enforcement.sandbox.order import ENTRY
 
     if sys.platform != "linux":
         raise ServiceError("the sandbox needs Linux")

@@ -57,7 +57,7 @@ def init(  # noqa: PLR0913 - one an option
     from cedargate import admin
     from cedargate.asking import Asker
     from cedargate.setup import Setup
-    from enforcement import probe
+    from enforcement.sandbox import probe
     from hooks import hosts
     from hooks.registration import Target
 

@@ -6,7 +6,7 @@ file. The file then looks edited, and staging everything would undo the work of 
 
 import os
 
-from enforcement.git.repository import Repository
+from enforcement.sandbox.git.repository import Repository
 
 _MOVES = 30
 

@@ -15,11 +15,11 @@ from authz.connection import Connection
 from authz.errors import CedargateError
 from authz.text import encodable
 from authz.v1 import authz_pb2 as pb
-from enforcement import channel, pipes
-from enforcement.broker import Broker, HookAnswerer
-from enforcement.order import Order
-from enforcement.orders import Orders
-from enforcement.proxy import Proxies
+from enforcement.sandbox import channel, pipes
+from enforcement.sandbox.broker import Broker, HookAnswerer
+from enforcement.sandbox.order import Order
+from enforcement.sandbox.orders import Orders
+from enforcement.sandbox.proxy import Proxies
 
 IDLE_S = 60
 

@@ -5,9 +5,9 @@ import json
 import os
 import time
 
-from enforcement import channel
-from enforcement.launcher import given_environment
-from enforcement.order import DOOR, FORWARDED, INSIDE, WALLS
+from enforcement.sandbox import channel
+from enforcement.sandbox.launcher import given_environment
+from enforcement.sandbox.order import DOOR, FORWARDED, INSIDE, WALLS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

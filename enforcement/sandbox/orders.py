@@ -11,7 +11,7 @@ from authz.autostart import private_directory, run_directory
 from authz.connection import Connection
 from authz.errors import ServiceError
 from authz.v1 import authz_pb2 as pb
-from enforcement.order import ENTRY, PROXY_PORT, Order
+from enforcement.sandbox.order import ENTRY, PROXY_PORT, Order
 
 # Not the PATH: an agent may be able to write to a directory on it.
 _SYSTEM_PATH = "/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin"

@@ -3,7 +3,7 @@
 import os
 import subprocess
 
-from enforcement.launcher import given_environment
+from enforcement.sandbox.launcher import given_environment
 
 _GLOBAL_WITH_VALUE = {"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--super-prefix", "--config-env"}
 

@@ -20,10 +20,10 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from authz.errors import CedargateError, InputError, ServiceError
 from authz.text import encodable
 from authz.v1 import authz_pb2 as pb
-from enforcement import channel
-from enforcement.git.settings import SettingsCopy
-from enforcement.order import FORWARDED, READ_ONLY, WRITABLE, Order
-from enforcement.orders import Orders, spawn_arguments
+from enforcement.sandbox import channel
+from enforcement.sandbox.git.settings import SettingsCopy
+from enforcement.sandbox.order import FORWARDED, READ_ONLY, WRITABLE, Order
+from enforcement.sandbox.orders import Orders, spawn_arguments
 
 HookAnswerer = Callable[[bytes, str], bytes]
 """From a shim's request, and the workspace that it is bound to, to the shim's answer."""

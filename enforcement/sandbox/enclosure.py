@@ -5,8 +5,8 @@ import marshal
 import os
 import sys
 
-from enforcement import channel
-from enforcement.order import ENTRY, Order
+from enforcement.sandbox import channel
+from enforcement.sandbox.order import ENTRY, Order
 
 _ATTEMPTS = 3
 _DEVICES = ("dri", "kfd", "kvm", "dxg", "nvidia", "shm")

@@ -11,8 +11,8 @@ import _signal  # type: ignore[import-not-found]
 import marshal
 import os
 
-from enforcement import channel, enclosure, kernel, mounts
-from enforcement.order import FORWARDED, NOT_STARTED, Order, complain, is_inside
+from enforcement.sandbox import channel, enclosure, kernel, mounts
+from enforcement.sandbox.order import FORWARDED, NOT_STARTED, Order, complain, is_inside
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -101,7 +101,7 @@ def _ask(state: str, request: dict[str, object]) -> tuple[Order, channel.Socket 
             channel.send(warden, message)
             return Order.decoded(channel.receive(warden)[0]), warden
         except PermissionError:
-            from enforcement import pipes
+            from enforcement.sandbox import pipes
 
             return Order.decoded(pipes.ask(f"{state}/run/pipes", message, ANSWER_S)), None
         except (FileNotFoundError, ConnectionError):
@@ -160,7 +160,7 @@ def _run(order: Order, warden: channel.Socket | None) -> int:
 
 def _run_nested(order: Order) -> int:
     """The host's sandbox ends every process with the command, so the placeholders need no keeper."""
-    from enforcement.placeholders import Placeholders
+    from enforcement.sandbox.placeholders import Placeholders
 
     placeholders = Placeholders(order.workspace)
     try:

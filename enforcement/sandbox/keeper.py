@@ -12,9 +12,9 @@ import socket
 import time
 from contextlib import suppress
 
-from enforcement import channel
-from enforcement.order import PROXY_PORT
-from enforcement.placeholders import Placeholders
+from enforcement.sandbox import channel
+from enforcement.sandbox.order import PROXY_PORT
+from enforcement.sandbox.placeholders import Placeholders
 
 IDLE_S = 300
 _TICK_S = 0.25

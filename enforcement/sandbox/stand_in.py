@@ -2,16 +2,16 @@
 
 import os
 
-from enforcement import door
-from enforcement.launcher import end_as
-from enforcement.order import complain
+from enforcement.sandbox import door
+from enforcement.sandbox.launcher import end_as
+from enforcement.sandbox.order import complain
 
 
 def main(_role: str, program: str, real: str, *arguments: str) -> None:
     """`real` is where the true git can be run from in this sandbox, if it can."""
     try:
         if real:
-            from enforcement.git.front import run
+            from enforcement.sandbox.git.front import run
 
             end_as(run(program, real, list(arguments)))
         end_as(door.run(program, list(arguments)))

@@ -6,7 +6,7 @@ Too many cost at worst a needless question. Too few leave a protected file as it
 import os
 import re
 
-from enforcement.git.repository import Command, Repository
+from enforcement.sandbox.git.repository import Command, Repository
 
 _NAMES = ("--name-only", "--no-renames")
 _RESUMING = ("--continue", "--skip", "--abort")

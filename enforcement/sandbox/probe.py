@@ -7,8 +7,8 @@ import tempfile
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from enforcement.order import HIDDEN, READ_ONLY, WRITABLE, Order, is_inside
-from enforcement.orders import bubblewrap, spawn_arguments
+from enforcement.sandbox.order import HIDDEN, READ_ONLY, WRITABLE, Order, is_inside
+from enforcement.sandbox.orders import bubblewrap, spawn_arguments
 
 _TRIAL_S = 30
 _TRIAL = "umount secret 2>/dev/null; cat secret 2>/dev/null || echo held"
@@ -31,7 +31,7 @@ def fault() -> Fault | None:
 
 def gaps() -> Iterator[str]:
     """What this kernel leaves open."""
-    from enforcement import kernel
+    from enforcement.sandbox import kernel
 
     if (rules := kernel.abstract_socket_rules()) is None:
         yield "abstract Unix sockets, such as an X server's, stay reachable: that takes Linux 6.12 with Landlock"

@@ -13,8 +13,8 @@ import os
 import stat
 import sys
 
-from enforcement import kernel
-from enforcement.order import ENTRY, INSIDE, READ_ONLY, WALLS, WRITABLE, Order, Wall, kind_at, quoted
+from enforcement.sandbox import kernel
+from enforcement.sandbox.order import ENTRY, INSIDE, READ_ONLY, WALLS, WRITABLE, Order, Wall, kind_at, quoted
 
 _CLOSED = f"{INSIDE}/closed"
 _SETTINGS = f"{INSIDE}/settings"

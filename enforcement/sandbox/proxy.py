@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from authz.errors import CedargateError
 from authz.v1 import authz_pb2 as pb
-from enforcement.orders import Orders
+from enforcement.sandbox.orders import Orders
 
 CONNECT_S = 30
 _MAX_HEAD_BYTES = 64 << 10

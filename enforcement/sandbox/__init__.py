@@ -1,0 +1,1 @@
+"""The kernel sandbox. This file imports nothing: every command loads it."""
