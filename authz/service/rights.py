@@ -56,7 +56,9 @@ class Rights:
         """The same for any two commands that stand alike to every path."""
         ticket = Ticket.FromString(self.ticket.SerializeToString())
         ticket.token = ticket.cwd = ticket.command = ""
-        asking = self.ground.policy.engine.key(self._agent, _query(Action.READ, frozenset(), directory=False), self._plain)
+        asking = self.ground.policy.engine.key(
+            self._agent, _query(Action.READ, frozenset(), directory=False), self._plain
+        )
         granted = frozenset(self.singled_out), frozenset(self.entries)
         return self.ground, self.working, asking, granted, ticket.SerializeToString(deterministic=True)
 

@@ -139,7 +139,7 @@ class Broker:
         try:
             if not ((file, READ_ONLY) in order.walls and "/.git/" in file and file.endswith("/config")):
                 return _run(order, caller, streams)
-            with SettingsCopy(request.program, file, self._orders.directory("steps")) as copy:
+            with SettingsCopy(request.program, file, self._orders.steps) as copy:
                 order.settings = file, copy.directory
                 status = _run(order, caller, streams)
                 copy.adopt(check_keys)

@@ -1,7 +1,7 @@
-"""Messages with descriptors over a Unix socket. It uses `_socket`, for `socket` costs a whole interpreter start."""
+"""Messages with descriptors over a Unix socket. `_socket` and `posix` load much faster than `socket` and `os`."""
 
 import _socket
-import os
+import posix
 import struct
 
 MAX_BYTES = 64 << 20
@@ -13,13 +13,14 @@ Socket = _socket.socket
 
 def _at(path: str, action: str) -> Socket:
     """Through a descriptor of its directory, so that a path of any length fits in a socket address."""
-    directory = os.open(os.path.dirname(path), os.O_PATH)
+    folder, _, name = path.rpartition("/")
+    directory = posix.open(folder, posix.O_PATH)
     try:
         made = Socket(_socket.AF_UNIX)
-        getattr(made, action)(f"/proc/self/fd/{directory}/{os.path.basename(path)}")
+        getattr(made, action)(f"/proc/self/fd/{directory}/{name}")
         return made
     finally:
-        os.close(directory)
+        posix.close(directory)
 
 
 def connect(path: str) -> Socket:
@@ -27,8 +28,8 @@ def connect(path: str) -> Socket:
 
 
 def listen(path: str) -> Socket:
-    if os.path.lexists(path):
-        os.unlink(path)
+    if posix.access(path, posix.F_OK):
+        posix.unlink(path)
     listener = _at(path, "bind")
     listener.listen(256)
     return listener
@@ -66,4 +67,4 @@ def receive(peer: Socket) -> tuple[bytes, list[int]]:
 
 def close(descriptors: list[int]) -> None:
     for descriptor in descriptors:
-        os.close(descriptor)
+        posix.close(descriptor)

@@ -18,7 +18,6 @@ WALLS = f"{INSIDE}/walls"
 """For when the door cannot be reached: each wall's path, its kind and whether it is a placeholder."""
 
 FORWARDED = {getattr(_signal, f"SIG{name}") for name in ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM", "WINCH")}
-NOT_STARTED = 126
 PROXY_PORT = 3128
 ENTRY = os.path.join(os.path.dirname(os.path.abspath(__file__)), "cedargate_sandbox.py")
 
@@ -96,7 +95,3 @@ def is_inside() -> bool:
 
 def quoted(word: str) -> str:
     return "'" + word.replace("'", "'\\''") + "'"
-
-
-def complain(message: object) -> None:
-    os.write(2, f"{message}\n".encode(errors="replace"))

@@ -33,10 +33,11 @@ def spawn_arguments(order: Order) -> Iterator[tuple[list[str], int]]:
 
 class Orders:
     def __init__(self, state: str, connection: Connection) -> None:
-        self._connection, self._state = connection, state
-
-    def directory(self, name: str) -> str:
-        return private_directory(os.path.join(os.path.realpath(run_directory(self._state)), name))
+        self._connection = connection
+        run = os.path.realpath(run_directory(state))
+        self.door, self.enclosures, self.pipes, self.steps = (
+            private_directory(f"{run}/{name}") for name in ("door", "enclosures", "pipes", "steps")
+        )
 
     def confine(self, request: pb.ConfineRequest) -> pb.ConfineResponse:
         answer: pb.ConfineResponse = self._connection.call("Confine", request)
@@ -66,9 +67,9 @@ class Orders:
         order.vacate = list(map(os.fsdecode, plan.vacate))
         order.hosts_agent = plan.hosts_agent
         order.programs = dict(sorted(plan.programs.items()))
-        order.own_network, order.door = plan.network_restricted, self.directory("door")
+        order.own_network, order.door = plan.network_restricted, self.door
         identity = plan.workspace, plan.session, plan.network_restricted, mounts or os.stat("/proc/self/ns/mnt").st_ino
-        order.enclosure = f"{self.directory('enclosures')}/{hashlib.sha256(repr(identity).encode()).hexdigest()[:20]}"
+        order.enclosure = f"{self.enclosures}/{hashlib.sha256(repr(identity).encode()).hexdigest()[:20]}"
         order.environment = _adjusted(order.environment, proxied=plan.network_restricted)
         return order
 

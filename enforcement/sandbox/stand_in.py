@@ -3,8 +3,7 @@
 import os
 
 from enforcement.sandbox import door
-from enforcement.sandbox.launcher import end_as
-from enforcement.sandbox.order import complain
+from enforcement.sandbox.process import complain, end_as
 
 
 def main(_role: str, program: str, real: str, *arguments: str) -> None:

@@ -32,11 +32,11 @@ class Warden:
         self._orders, self._resolve = Orders(state, connection), resolve
         self._proxies = Proxies(self._orders)
         self._forget_enclosures()
-        pipes.make(directory := self._orders.directory("pipes"))
+        pipes.make(directory := self._orders.pipes)
         threading.Thread(target=self._launch_by_pipe, args=[directory], daemon=True).start()
         self._listeners = [
             _serve(f"{run_directory(state)}/sandbox.sock", self._launch),
-            _serve(f"{self._orders.directory('door')}/door.sock", Broker(self._orders, answer_hook).answer),
+            _serve(f"{self._orders.door}/door.sock", Broker(self._orders, answer_hook).answer),
         ]
 
     def stop(self) -> None:
@@ -74,7 +74,7 @@ class Warden:
         return order
 
     def _forget_enclosures(self) -> None:
-        directory = self._orders.directory("enclosures")
+        directory = self._orders.enclosures
         for path in (f"{directory}/{name}" for name in os.listdir(directory) if not name.endswith(".log")):
             try:
                 channel.connect(path).close()

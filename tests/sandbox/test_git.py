@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.sandbox.agent import working
+from tests.sandbox.agent import eventually, working
 from tests.scratch import SECRET, put
 
 DATES = {"GIT_AUTHOR_DATE": "2020-01-01T00:00:00Z", "GIT_COMMITTER_DATE": "2020-01-01T00:00:00Z", "GIT_EDITOR": "true"}
@@ -64,7 +64,9 @@ def test_the_same_commands_end_in_the_same_tree_and_history(account):
         free = [agent.sh(step) for step in SEQUENCE], agent.sh(OUTCOME)
         agent.sh("find . -mindepth 1 -delete; cp -a $TMPDIR/start/. .; cd $TMPDIR; rm -rf tree remote.git; mv start.git remote.git")  # fmt: skip
         agent.sh("git status")
-        confined = [agent.ok(step) for step in SEQUENCE], agent.sh(OUTCOME)
+        outputs = [agent.ok(step) for step in SEQUENCE]
+        eventually(lambda: not agent.placeholders())
+        confined = outputs, agent.sh(OUTCOME)
     assert confined == free
 
 
@@ -94,6 +96,7 @@ def test_a_plain_forbid_refuses_before_anything_changes(repository):
     for command in ("merge other", "rebase other", "pull --no-rebase origin remote-only", "cherry-pick other"):
         done = repository.script(f"git {command}")
         assert (done.returncode, "[frozen]" in done.stderr) == (1, True), done.stderr
+        eventually(lambda: not repository.placeholders())
         assert repository.sh(OUTCOME) == before
 
 

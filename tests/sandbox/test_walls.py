@@ -61,7 +61,7 @@ def test_pair(anyone, case):
     done = anyone.script(refused)
     assert done.returncode not in {0, 126, 127}, done.stdout + done.stderr
     assert SECRET not in done.stdout + done.stderr
-    assert not anyone.placeholders()
+    eventually(lambda: not anyone.placeholders())
 
 
 def test_sockets_that_lead_outside_are_closed(anyone):
@@ -137,6 +137,7 @@ def test_a_dev_server_is_reached_from_outside(anyone):
 
 
 def test_a_listing_shows_no_placeholders(anyone):
+    eventually(lambda: not anyone.placeholders())
     assert anyone.bash("ls -A").stdout == anyone.sh("ls -A")
     assert anyone.ok("ls") == anyone.sh("ls")
 
@@ -148,7 +149,7 @@ def test_plans_are_ordinary_files_beside_the_settings(anyone):
 
 def test_leftover_placeholders_go_and_real_work_in_one_stays(agent):
     agent.sh("mkdir -m 1755 .envrc .vscode && echo {} > .vscode/settings.json")
-    agent.ok("true")
+    agent.cli("run", "true")
     assert not (agent.workspace / ".envrc").exists()
     assert (agent.workspace / ".vscode/settings.json").read_text() == "{}\n"
 

@@ -18,8 +18,9 @@ from enforcement.sandbox import door
 from enforcement.sandbox.git.forecast import METHODS, Forecast
 from enforcement.sandbox.git.repository import Command, Repository
 from enforcement.sandbox.git.stale import stale_files
-from enforcement.sandbox.launcher import become_program, given_environment
+from enforcement.sandbox.launcher import given_environment
 from enforcement.sandbox.order import HIDDEN, READ_ONLY, WRITABLE, kind_at
+from enforcement.sandbox.process import become_program
 
 _LIST_UNTRACKED = {"add", "commit", "ls-files", "stage", "stash", "status"}
 _STAGE = {"add", "commit", "stage"}
