@@ -20,6 +20,8 @@ from tests.scratch import put
 
 WORKSPACES = [(100, 30), (50_000, 30), (100, 500), (50_000, 500)]
 FILES_A_DIRECTORY = 10
+PAUSE_S = 0.05
+"""A command's placeholders are removed just after it returns, and that must not be charged to the next."""
 
 
 def fill(agent, files, masks):
@@ -52,6 +54,7 @@ def main(rounds):
         for _ in range(rounds):
             for name in random.sample(list(runs), len(runs)):
                 argv, options = runs[name]
+                time.sleep(PAUSE_S)
                 start = time.perf_counter()
                 subprocess.run(argv, capture_output=True, check=True, **options)
                 times[name].append(time.perf_counter() - start)

@@ -17,8 +17,6 @@ from authz.text import timestamp
 
 RECORD_VERSION = 1
 
-_INSERT = insert(records)
-
 
 def new_id() -> str:
     return secrets.token_hex(8)
@@ -53,6 +51,7 @@ class Entry:
 class Log:
     def __init__(self, database: Database, signer: Signer) -> None:
         self.database, self.signer = database, signer
+        self._insert = database.inserter(records)
         self._order, self._signing = threading.Lock(), threading.Lock()
         with database.read() as connection:
             written, signed = (
@@ -67,9 +66,11 @@ class Log:
         self._signed = max(signed.seq if signed else 0, anchor.seq if anchor else 0)
         # Going on from the furthest link known leaves a cut tail as a gap, where new records would have hidden it.
         self.head = max([Link(), *(Link(found.seq, found.hash) for found in (written, signed, anchor) if found)])
-        if signed and not anchor:
+        if not anchor and self.head.seq:
             with self.entry() as entry:
                 entry.append("anchor-lost", {})
+        elif not anchor:
+            signer.set_anchor(signer.sign(self.head))
 
     @contextmanager
     def entry(self) -> Iterator[Entry]:
@@ -87,7 +88,7 @@ class Log:
                 entry = Entry(connection, self.signer.machine, self.head)
                 yield entry
                 if entry.rows:
-                    connection.execute(_INSERT, entry.rows)
+                    self._insert(entry.rows)
             self.head = entry.head
         finally:
             if ordered:

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import re
 import shlex
 from collections.abc import Iterator, Mapping
 from glob import escape, glob
@@ -25,19 +24,12 @@ _LASTING = (
     '__kept=KEPT; . "$__kept.env" 2>/dev/null; PWD=$(pwd); '
     'trap \'umask 077; export -p >| "$__kept.env"; pwd -P >| "$__kept.cwd"\' EXIT\neval COMMAND'
 )
-_DIRECTIVE = re.compile(r"^\*\*\*[^\S\n]*(Add|Update|Delete|Move)[^\S\n]+File:(.*)", re.MULTILINE)
 
 
 def _patch(call: ToolCall) -> list[Operation]:
     if call.text("mode", "replace") != "patch":
         return [Operation(write=call.text("path"))]
-
-    def regular(found: re.Match[str]) -> str:
-        """Hermes takes any spacing in a directive."""
-        paths = found[2].split("->", 1) if found[1] == "Move" else [found[2]]
-        return f"*** {found[1]} File: {' -> '.join(path.strip() for path in paths)}"
-
-    return [Operation(patch=_DIRECTIVE.sub(regular, call.text("patch")))]
+    return [Operation(patch=call.text("patch"))]
 
 
 def _search(call: ToolCall) -> list[Operation]:
