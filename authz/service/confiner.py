@@ -46,6 +46,8 @@ class Confiner:
             ticket.credentials.append(request.host_program)
         rights = rights_of(gate, ticket)
         walls = walls_for(rights)
+        if rights.hooks:
+            gate.excuses.add(ticket.token, rights.hooks)
         session = gate.tokens.session(ticket.token)
         return pb.ConfineResponse(
             session=f"{session.host}/{session.id}",

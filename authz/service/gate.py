@@ -12,6 +12,7 @@ from authz.places import Places
 from authz.policy.engine import Cause
 from authz.policy.query import Human
 from authz.service import approvals, record, tickets, wording
+from authz.service.excuses import Excuses
 from authz.service.footprint import enabled, footprint, limits
 from authz.service.judge import Case, Judge, Sitting
 from authz.service.tokens import Tokens
@@ -41,6 +42,7 @@ class Gate:
         self.projects = Projects(self.log, self.user)
         self.tokens = Tokens(secret(places.key("token")))
         self.judge = Judge(places, self.projects)
+        self.excuses = Excuses()
 
     def check(self, calls: Sequence[pb.Call]) -> list[pb.Decision]:
         """Every decision is committed before any is returned."""

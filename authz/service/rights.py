@@ -76,6 +76,11 @@ class Rights:
         return approved | missing | self._checkouts.paths
 
     @property
+    def hooks(self) -> set[str]:
+        """The directories that it may install git hooks in."""
+        return self._hooks.paths
+
+    @property
     def own(self) -> set[str]:
         """The directories in which its program keeps state."""
         return self._own.paths

@@ -34,6 +34,8 @@ def screen(gate: Gate, request: pb.ScreenPathsRequest) -> pb.ScreenPathsResponse
     engine, agent, context = ground.policy.engine, case.agent, case.context
     found.policy_version = ground.policy.version
     for position, path in enumerate(map(os.fsdecode, request.paths)):
+        if request.after_decision and gate.excuses.cover(request.token, path.rstrip("/")):
+            continue
         file = File(path.rstrip("/") or "/", follow=action is Action.READ, directory=path.endswith("/"))
         asked = queries(Access(action, file), ground, site.started_in)
         answers = [engine.answer(agent, query, context) for query, _ in asked]

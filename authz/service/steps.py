@@ -125,6 +125,8 @@ class _Step:
         layer = ground.policy.files[-1]
         if decision.verdict == pb.VERDICT_ALLOW and any(within(path, layer.directory) for path in changes):
             self._gate.projects.hold(ground.site.project, layer.texts)
+        if decision.verdict == pb.VERDICT_ALLOW:
+            self._gate.excuses.add(self._ticket.token, changes)
         self._ticket.checkouts.extend(map(os.fsencode, changes))
         self._ticket.known.extend(os.fsencode(path) for path in changes if not os.path.lexists(path))
         return pb.CheckStepResponse(decision=self._granting(decision))
@@ -141,7 +143,7 @@ class _Step:
 
     def _guards_repository(self, environment: Mapping[str, str]) -> bool:
         """Whether git's settings are the workspace's own: any others may have been made by the agent."""
-        git_dir = "" if programs.matching(environment, "GIT_CONFIG.*") else environment.get("GIT_DIR", "")
+        git_dir = "" if programs.matching(environment, "GIT_CONFIG_(?:PARAMETERS|COUNT)") else environment.get("GIT_DIR", "")
         found = git.checkout(self._rights.ground.site.project)
         real = os.path.realpath(os.path.join(self._cwd, git_dir)) if git_dir and "\0" not in git_dir else ""
         return found is not None and real == os.path.realpath(found.git_dir)

@@ -11,10 +11,11 @@ from authz.autostart import private_directory, run_directory
 from authz.connection import Connection
 from authz.errors import ServiceError
 from authz.v1 import authz_pb2 as pb
-from enforcement.sandbox.order import ENTRY, PROXY_PORT, Order
+from enforcement.sandbox.order import ENTRY, PROXY_PORT, WRITABLE, Order
 
 # Not the PATH: an agent may be able to write to a directory on it.
 _SYSTEM_PATH = "/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin"
+_LOOPBACK = "localhost,127.0.0.1,::1"
 _PROXY = f"http://127.0.0.1:{PROXY_PORT}"
 
 
@@ -70,15 +71,20 @@ class Orders:
         order.own_network, order.door = plan.network_restricted, self.door
         identity = plan.workspace, plan.session, plan.network_restricted, mounts or os.stat("/proc/self/ns/mnt").st_ino
         order.enclosure = f"{self.enclosures}/{hashlib.sha256(repr(identity).encode()).hexdigest()[:20]}"
-        order.environment = _adjusted(order.environment, proxied=plan.network_restricted)
+        order.environment = _adjusted(order)
         return order
 
 
-def _adjusted(environment: dict[str, str], *, proxied: bool) -> dict[str, str]:
-    # A cache is on another mount than the workspace, and the sandbox knows only one owner of files.
-    defaults = {"UV_LINK_MODE": "copy"} | ({"TAR_OPTIONS": "--no-same-owner"} if os.geteuid() == 0 else {})
-    proxies = dict.fromkeys(["http_proxy", "https_proxy", "all_proxy"], _PROXY) | {
-        "no_proxy": "localhost,127.0.0.1,::1"
-    }
+def _adjusted(order: Order) -> dict[str, str]:
+    # The sandbox knows only one owner of files.
+    defaults = {"TAR_OPTIONS": "--no-same-owner"} if os.geteuid() == 0 else {}
+    # A cache is on another mount than the workspace. For that uv would warn, and pnpm start a store in the project.
+    defaults["UV_LINK_MODE"] = "copy"
+    for store in (path for path, kind in order.walls if kind == WRITABLE and path.endswith("/pnpm/store")):
+        defaults["pnpm_config_store_dir"] = store
+        # The name that pnpm knew before version 11. npm warns of it.
+        if os.path.exists(f"{order.workspace}/pnpm-lock.yaml"):
+            defaults["npm_config_store_dir"] = store
+    proxies = dict.fromkeys(["http_proxy", "https_proxy", "all_proxy"], _PROXY) | {"no_proxy": _LOOPBACK}
     proxies |= {name.upper(): value for name, value in proxies.items()} | {"NODE_USE_ENV_PROXY": "1"}
-    return defaults | environment | (proxies if proxied else {})
+    return defaults | order.environment | (proxies if order.own_network else {})

@@ -77,9 +77,9 @@ class Agent(Scratch):
         variables = self.settings["env"] | {"CLAUDE_CODE_SESSION_ID": "s1"} | (env or {})
         return [variables["CLAUDE_CODE_SHELL_PREFIX"], line], {"env": variables}
 
-    def bash(self, command, *, verdict="allow", stdin="", env=None):
+    def bash(self, command, *, verdict="allow", stdin="", env=None, call=""):
         """Through the hook, which must answer `verdict`. To an ask, the person says yes."""
-        answer = self.hook("PreToolUse", "Bash", {"command": command})
+        answer = self.hook("PreToolUse", "Bash", {"command": command}, tool_use_id=call)
         assert answer.get("permissionDecision", "allow") == verdict, answer
         argv, options = self.launch(command, env)
         return self.spawn(argv, stdin=stdin, **options)

@@ -180,3 +180,10 @@ def test_ssh_alone_gets_the_key(repository):
     assert not {"seen", "stolen"} & {path.name for path in repository.temp.iterdir()}
     repository.script("git fetch forge:x", env=env)
     assert SECRET in (repository.temp / "seen").read_text()
+
+
+def test_a_permitted_checkout_is_no_boundary_violation(repository):
+    repository.bash("git switch -q other", call="c1")
+    assert not repository.hook("PostToolUse", "Bash", {"command": "git switch -q other"}, tool_use_id="c1")
+    (change,) = repository.json("ledger", "list")
+    assert ("CLAUDE.md" in str(change["paths"]), change["violations"]) == (True, [])
