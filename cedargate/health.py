@@ -129,8 +129,8 @@ class Examination:
             yield result(
                 Status.WARN, f"it is turned off: {_UNCONFINED}", "Run `cedargate init` without `--no-sandbox`."
             )
-        elif fault := probe.fault():
-            yield result(Status.FAIL, f"no command can run: {fault.cause}", fault.remedy)
+        elif fault := probe.fault(self._project):
+            yield result(Status.FAIL, f"commands will fail: {fault.cause}", fault.remedy)
         else:
             yield result(Status.PASS, "a trial command could neither read a masked file nor remove the mask")
             yield from (result(Status.WARN, gap) for gap in probe.gaps())

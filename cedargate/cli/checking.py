@@ -108,7 +108,7 @@ def capabilities(*, host: Host = "", profile: Profile = None, as_json: AsJson = 
     limits = {name: list(hosts.adapter(name).limits) for name in names if name in hosts.NAMES}
     governed = {*installs.user, *installs.hosts(found.workspace)}
     confined = bool(names) and all(name in governed and hosts.adapter(name).confines for name in names)
-    found.sandbox = found.sandbox and confined and probe.fault() is None
+    found.sandbox = found.sandbox and confined and probe.fault(os.getcwd()) is None
     state = "invalid" if found.policy_error else "valid"
     if as_json:
         terminal.emit({

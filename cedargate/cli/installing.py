@@ -73,7 +73,7 @@ def init(  # noqa: PLR0913 - one an option
     )
     if not names:
         raise InputError(f"no agent host is on the PATH: name one with `--host` ({', '.join(hosts.NAMES)})")
-    if not no_sandbox and (fault := probe.fault()):
+    if not no_sandbox and (fault := probe.fault(here)):
         raise InputError(
             f"the sandbox cannot be set up: {fault.cause}. {fault.remedy} "
             "Or pass `--no-sandbox`, and scripts will go unchecked. Nothing was changed"
