@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
+from functools import partial
 
 import structlog
 
@@ -23,7 +24,8 @@ from authz.store.database import Database
 from enforcement.ledger.service import LedgerService
 from enforcement.ledger.store import Store
 from enforcement.ledger.writer import Writer
-from hooks.listener import Listener
+from enforcement.sandbox.warden import Warden
+from hooks.listener import Listener, answered
 from hooks.relay import Relay
 
 HOUSEKEEPING_S = 5
@@ -71,7 +73,9 @@ def serve(places: Places, lock: int) -> None:
             stopping.set()
         return stopping.is_set()
 
-    listener = Listener(places.state, Relay(connection, writer).answer, stale)
+    relay = Relay(connection, writer, places.state)
+    warden = Warden(places.state, connection, relay.resolve, partial(answered, relay.answer))
+    listener = Listener(places.state, relay.answer, stale)
     threading.Thread(target=keep_up, args=(gate, stopping), daemon=True).start()
     log.info("started", pid=os.getpid())
     for second in itertools.count(1):
@@ -81,6 +85,7 @@ def serve(places: Places, lock: int) -> None:
             _attempt(gate.keep_house)
             _attempt(writer.keep_house)
     listener.stop(GRACE_S)
+    warden.stop()
     writer.close()
     server.stop(GRACE_S)
     connection.close()

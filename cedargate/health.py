@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 from authz.errors import CedargateError
 from authz.places import INSTALLED_AT, Places
+from authz.switch import recorded, sandboxed
 from authz.v1.admin_pb2 import RecordFilter
 from authz.v1.ledger_pb2 import ChangeFilter
 from cedargate.admin import Admin
 from cedargate.asking import Asker
+from enforcement.sandbox import probe
 from hooks import hosts
 from hooks.installs import Installs
 from hooks.plan import Plan
@@ -21,6 +23,7 @@ from hooks.registration import TIMEOUT_S, Target
 
 PROBE_SESSION = "doctor"
 _ANSWER_S = 5
+_UNCONFINED = "what a script does when it runs is not checked, and an agent's script could approve its own call"
 _RECENT_CHANGES = 200
 
 
@@ -51,10 +54,7 @@ class Examination:
 
     def results(self, names: list[str], *, verify: bool) -> Iterator[Result]:
         yield from self._service()
-        unconfined = "what a script does when it runs is not checked, and an agent's script could approve its own call"
-        yield Result(
-            "cedargate", "sandbox", Status.WARN, f"there is none: {unconfined}", "Run the agent in a container."
-        )
+        yield from self._sandbox()
         installs = Installs.read(Plan(), self._places.state)
         tracked = {*installs.user, *installs.hosts(self._project)}
         if not tracked:
@@ -121,6 +121,20 @@ class Examination:
             return Result("cedargate", "ledger", Status.WARN, detail, "See `cedargate ledger list --violations`.")
         return Result("cedargate", "ledger", Status.PASS, f"the newest {len(changes)} records are intact")
 
+    def _sandbox(self) -> Iterator[Result]:
+        def result(status: Status, detail: str, remedy: str = "") -> Result:
+            return Result("cedargate", "sandbox", status, detail, remedy)
+
+        if not sandboxed(recorded(self._places.state), self._project):
+            yield result(
+                Status.WARN, f"it is turned off: {_UNCONFINED}", "Run `cedargate init` without `--no-sandbox`."
+            )
+        elif fault := probe.fault(self._project):
+            yield result(Status.FAIL, f"commands will fail: {fault.cause}", fault.remedy)
+        else:
+            yield result(Status.PASS, "a trial command could neither read a masked file nor remove the mask")
+            yield from (result(Status.WARN, gap) for gap in probe.gaps())
+
     def _log(self, admin: Admin) -> Result:
         try:
             *_, report = admin.verify()
@@ -150,6 +164,9 @@ class Examination:
         yield from (Result(name, "hook", Status.FAIL, *fault) for fault in faults)
         if not faults:
             yield Result(name, "hook", Status.PASS, "registered")
+        if not hosts.adapter(name).confines:
+            remedy = "Start the host with `cedargate run`."
+            yield Result(name, "sandbox", Status.WARN, f"there is none for this host: {_UNCONFINED}", remedy)
         yield self._last_call(name)
         hook = installs.hook(self._places.state, name, project if hosts.adapter(name).per_project else None)
         if verify and hook and not faults and self._admin:

@@ -29,6 +29,9 @@ class Invocation(NamedTuple):
     environment: Mapping[str, str]
     payload: bytes
 
+    confined: str = ""
+    """For a host that is in the sandbox as a whole: its workspace. Its events may be forged, so they grant nothing."""
+
     def parsed(self, model: type[M]) -> M:
         """Raises InputError, which quotes nothing from the payload."""
         try:
@@ -75,6 +78,9 @@ class Adapter(ABC):
     limits: ClassVar[tuple[str, ...]] = ()
     """What cannot be enforced in this host, each as a sentence."""
 
+    confines: ClassVar[bool] = False
+    """Whether its shell commands can be run in the sandbox."""
+
     guests: ClassVar[tuple[str, ...]] = ()
     """Other hosts that run the hooks in this one's settings, with payloads of their own."""
 
@@ -112,6 +118,14 @@ class Adapter(ABC):
         """Run the tool with the changed input. A host that cannot is refused, and told what to run."""
         return self.deny(f"{message} This host cannot change a call, so it has not run: run that command.")
 
+    def confined(self, _call: ToolCall, _launch: list[str]) -> dict[str, Any] | None:
+        """The tool's input, changed to run `launch`, which ends in the command. None leaves the input as it is."""
+        return None
+
+    def launched(self, line: str, _environment: Mapping[str, str]) -> tuple[str, str]:
+        """Of a line that the host gave the launcher: the agent's command in it, and the shell that is to run it."""
+        return line, "bash"
+
     def brief(self, _text: str, _call: ToolCall) -> Reply:
         """Tell the agent its limits as its session starts."""
         return Reply()
@@ -127,6 +141,9 @@ class Adapter(ABC):
     @abstractmethod
     def register(self, plan: Plan, target: Target, hook: Hook | None) -> None:
         """Make `hook` our one hook in these settings, so that it really fires. None removes ours, and only ours."""
+
+    def register_launcher(self, _plan: Plan, _target: Target, _launch: list[str] | None) -> None:  # noqa: B027
+        """For a host that takes the sandbox as a setting: have it run `launch` on each command. None removes ours."""
 
     def obstacles(self, _target: Target) -> Iterator[str]:
         """Whatever would keep a registered hook from firing in `target.project`, each with its remedy."""

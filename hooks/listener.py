@@ -67,9 +67,13 @@ class Listener:
         if self._stale():
             self.refuse_more()
             return
-        head, _, payload = request.partition(b"\0\0")
-        host, scope, phase, cwd, *variables = head.decode(errors="replace").split("\0")
-        environment = dict(variable.partition("=")[::2] for variable in variables)
-        reply = self._answer(Invocation(host, cast("Scope", scope), cast("Phase", phase), cwd, environment, payload))
-        parts = (str(reply.status), reply.stdout, reply.stderr)
-        shim.sendall("".join(part.replace("\0", "") + "\0" for part in parts).encode(errors="replace"))
+        shim.sendall(answered(self._answer, request))
+
+
+def answered(answer: Callable[[Invocation], Reply], request: bytes, confined: str = "") -> bytes:
+    head, _, payload = request.partition(b"\0\0")
+    host, scope, phase, cwd, *variables = head.decode(errors="replace").split("\0")
+    environment = dict(variable.partition("=")[::2] for variable in variables)
+    reply = answer(Invocation(host, cast("Scope", scope), cast("Phase", phase), cwd, environment, payload, confined))
+    parts = (str(reply.status), reply.stdout, reply.stderr)
+    return "".join(part.replace("\0", "") + "\0" for part in parts).encode(errors="replace")

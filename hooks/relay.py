@@ -1,6 +1,7 @@
 """Runs a host's adapter on what the shim carried. To the service it is an ordinary client."""
 
 import os
+import shlex
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
@@ -15,7 +16,7 @@ from authz.text import encodable
 from authz.v1 import authz_pb2 as pb
 from authz.wire import MAX_CALL_BYTES
 from enforcement.ledger.writer import Event, Writer
-from hooks import calls, hosts, recording
+from hooks import calls, confining, hosts, recording
 from hooks.adapter import Adapter, Invocation, Reply
 from hooks.briefing import briefing
 from hooks.calls import ToolCall
@@ -23,8 +24,9 @@ from hooks.rescue import NOTED
 
 
 class Relay:
-    def __init__(self, connection: Connection, ledger: Writer) -> None:
+    def __init__(self, connection: Connection, ledger: Writer, state: str) -> None:
         self._connection, self._ledger = connection, ledger
+        self._state, self._passed = state, confining.Passed()
         self._opened = lru_cache(maxsize=1024)(self._open)
 
     def answer(self, invocation: Invocation) -> Reply:
@@ -68,6 +70,8 @@ class Relay:
         )
         decision = self._connection.call("Check", pb.CheckRequest(call=request)).decision
         reply = _encode(adapter, decision, call, operations)
+        if not reply.status and not invocation.confined:
+            reply = self._confine(adapter, invocation, call, decision, operations) or reply
         # A step of another call is in that one's record.
         if reply.status or call.part_of or not decision.HasField("footprint"):
             return reply
@@ -77,10 +81,46 @@ class Relay:
         )
         return adapter.tell(warning, call, "before") if warning and reply == adapter.allow() else reply
 
+    def _confine(
+        self, adapter: Adapter, invocation: Invocation, call: ToolCall, decision: pb.Decision, given: list[pb.Operation]
+    ) -> Reply | None:
+        """Prepare for a call that may run. Returns the answer, if that takes a change to the call."""
+        confining.make_way(call, given)
+        if not decision.ticket:
+            return None
+        command = next(operation.exec for operation in decision.rewritten or given if operation.exec)
+        self._passed.add(adapter.name, call.session, command, decision.ticket)
+        launch = confining.launcher(self._state, adapter.name, call.session, self._workspace(adapter, invocation, call))
+        if (changed := adapter.confined(call, [*launch, command])) is None:
+            return None
+        call.input = changed
+        return adapter.modify(decision.message, changed)
+
+    def resolve(self, request: dict[str, Any]) -> tuple[pb.ConfineRequest, list[str]]:
+        """What a launcher's command was granted, and the arguments to run. One that no hook has seen gets no grant."""
+        host, environment, session_id = request["host"], request["environment"], request["session"]
+        session = session_for(host, request["workspace"] or request["cwd"], environment)
+        session.id, program = session_id, ""
+        if argv := request.get("argv"):
+            command, program = shlex.join(argv), os.path.basename(argv[0])
+        else:
+            adapter = hosts.adapter(host)
+            command, shell = adapter.launched(request["line"], environment)
+            argv = [shell, "-c", request["line"]]
+            if ticket := self._passed.take(host, session_id, command):
+                return pb.ConfineRequest(ticket=ticket), argv
+            session.confines, session.known_projects_only = True, not adapter.per_project
+            session.settings_paths.extend(adapter.settings_paths(environment))
+        token = self._passed.tokens.get((host, session_id)) or self._opened(session.SerializeToString())
+        operations = [pb.Operation(exec=encodable(command))]
+        call = pb.Call(token=token, cwd=encodable(request["cwd"]), operations=operations)
+        return pb.ConfineRequest(call=call, host_program=encodable(program)), argv
+
     def _after(self, adapter: Adapter, call: ToolCall, event: Event) -> Reply:
         token = event.token
         reply = adapter.withhold(call, lambda paths: self._unreadable(token, call, paths))
-        if warning := recording.after(self._ledger, adapter.name, call):
+        notes = recording.after(self._ledger, adapter.name, call), confining.explanation(self._connection, token, call)
+        if warning := "\n".join(filter(None, notes)):
             reply = reply if reply.stdout else adapter.tell(warning, call, "after")
         if call.id:
             outcome = pb.OUTCOME_FAILED if call.failed else pb.OUTCOME_RAN
@@ -117,12 +157,20 @@ class Relay:
 
     def _token(self, adapter: Adapter, invocation: Invocation, call: ToolCall) -> str:
         environment = invocation.environment
-        session = session_for(adapter.name, call.started_in or adapter.started_in(invocation), environment)
+        session = session_for(adapter.name, self._workspace(adapter, invocation, call), environment)
         session.id, session.subagent_id, session.subagent_kind = call.session, call.subagent_id, call.subagent_kind
         session.known_projects_only, session.prompts = invocation.scope == "known", adapter.prompts
         session.settings_paths.extend(adapter.settings_paths(environment))
         call.cwd = os.path.join(session.workspace, call.cwd) if call.cwd else session.workspace
-        return self._opened(session.SerializeToString())
+        session.confines = adapter.confines
+        token = self._opened(session.SerializeToString())
+        if not call.subagent_id and not invocation.confined:
+            self._passed.remember(adapter.name, call.session, token)
+        return token
+
+    @staticmethod
+    def _workspace(adapter: Adapter, invocation: Invocation, call: ToolCall) -> str:
+        return invocation.confined or call.started_in or adapter.started_in(invocation)
 
     def _open(self, session: bytes) -> str:
         return str(

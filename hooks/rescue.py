@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from authz.autostart import ensure_running, socket_path
+from enforcement.sandbox.order import is_inside
 
 ATTEMPTS = 3
 
@@ -38,8 +39,21 @@ def timed_out() -> NoReturn:
     )
 
 
+def _through_the_door(request: bytes) -> NoReturn:
+    """For a host under `cedargate run`, which cannot reach the hook socket."""
+    from enforcement.sandbox import door
+
+    status, out, err, _ = os.fsencode(door.ask("hook", payload=os.fsdecode(request))["payload"]).split(b"\0")
+    for descriptor, data in ((1, out), (2, err)):
+        with open(descriptor, "wb") as stream:
+            stream.write(data)
+    os._exit(int(status))
+
+
 def start_and_retry(state: str, request: bytes, exchange: Callable[[str, bytes], None]) -> NoReturn:
     """A daemon that is being replaced drops the call, so there are several tries. The shim's alarm ends them."""
+    if is_inside():
+        _through_the_door(request)
     for _ in range(ATTEMPTS):
         ensure_running(state, 60)
         exchange(socket_path(state, "hook"), request)

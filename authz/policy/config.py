@@ -36,6 +36,11 @@ class Retention(Document):
     refusal_days: PositiveInt = Field(default=365, le=36500)
 
 
+class Sandbox(Document):
+    reserve: tuple[Text, ...] = ()
+    """Protected paths, below the workspace, that get a placeholder although `ls` would show it."""
+
+
 class Ledger(Document):
     enabled: bool = True
     days: PositiveInt = Field(90, le=36_500)
@@ -52,6 +57,7 @@ class Config(Document):
     retention: Retention | None = None
     profiles: dict[str, Profile] = Field(default_factory=dict)
     approvals: Approvals = Approvals()
+    sandbox: Sandbox = Sandbox()
     ledger: Ledger | None = None
 
     roles: dict[str, tuple[Text, ...]] = Field(default_factory=dict)

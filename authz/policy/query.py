@@ -39,6 +39,8 @@ class Context(NamedTuple):
     now: int
     unattended: bool = False
     approver: Human | None = None
+    via: str = ""
+    command: str = ""
 
 
 class Query(NamedTuple):
@@ -67,6 +69,8 @@ def cedar_request(agent: Principal, query: Query, context: Context) -> tuple[dic
         "unattended": context.unattended,
         "tool": context.tool,
         "now": context.now,
+        "via": context.via,
+        "command": context.command,
     }
     if context.approver is not None:
         given["approver"] = {"__entity": _uid(context.approver.uids[0])}

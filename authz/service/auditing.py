@@ -11,7 +11,7 @@ from authz.service import approvals, recall, record, upkeep
 from authz.service.explain import deciding_rules, explain
 from authz.service.export import Ledger, export
 from authz.service.gate import Gate
-from authz.service.judge import Sitting
+from authz.service.judge import Case, Sitting
 from authz.service.wording import safe
 from authz.store import search
 from authz.store.chain import Body
@@ -61,7 +61,7 @@ class Auditing:
                 raise InputError(f"record `{request.id}` is not a decision, or is damaged")
             policy = self._policy_of(body)
         else:
-            case = gate.hear(Call(token=gate.tokens.issue(request.session), operations=[request.operation]), Sitting())
+            case = gate.hear(Case(Call(token=gate.tokens.issue(request.session), operations=[request.operation])), Sitting())
             body, policy = {"time": timestamp(now_us())} | record.body(case, case.verdict, gate.user), case.policy
         return admin.ExplainResponse(explanation=json.dumps(explain(body, policy, gate.places.home)))
 

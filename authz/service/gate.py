@@ -11,7 +11,8 @@ from authz.files import secret
 from authz.places import Places
 from authz.policy.engine import Cause
 from authz.policy.query import Human
-from authz.service import approvals, record, wording
+from authz.service import approvals, record, tickets, wording
+from authz.service.excuses import Excuses
 from authz.service.footprint import enabled, footprint, limits
 from authz.service.judge import Case, Judge, Sitting
 from authz.service.tokens import Tokens
@@ -21,12 +22,18 @@ from authz.store.database import Database
 from authz.store.freezes import Freezes
 from authz.store.log import Log, new_id
 from authz.store.projects import Projects
+from authz.switch import recorded, sandboxed
 from authz.text import encodable, one_line
 from authz.v1 import authz_pb2 as pb
 from authz.verdict import Verdict
 from authz.wire import ENCODED
 
 MAX_BATCH = 1000
+
+_HELD = (
+    "an agent's git command changed the project's policy files: "
+    "the earlier ones stay in force until a human runs `cedargate policy accept`"
+)
 
 
 class Gate:
@@ -37,14 +44,20 @@ class Gate:
         self.freezes = Freezes(self.log, self.user)
         self.tokens = Tokens(secret(places.key("token")))
         self.judge = Judge(places, self.projects)
+        self.excuses = Excuses()
 
     def check(self, calls: Sequence[pb.Call]) -> list[pb.Decision]:
         """Every decision is committed before any is returned."""
         if len(calls) > MAX_BATCH:
             raise InputError(f"a batch holds at most {MAX_BATCH} calls")
         sitting = Sitting()
-        cases = [self.hear(call, sitting) for call in calls]
+        return self.decide([self.hear(Case(call), sitting) for call in calls])
+
+    def decide(self, cases: Sequence[Case]) -> list[pb.Decision]:
+        """Settle the asks among cases that were heard, and log them all."""
         decisions, opened = [], []
+        # Before an approval hides what was asked.
+        granted = [tickets.granted(case) if self._confined(case) else None for case in cases]
         try:
             with self.log.entry() as entry:
                 for case in cases:
@@ -57,14 +70,17 @@ class Gate:
         except StoreError as error:
             structlog.get_logger().error("log not written", error=str(error))
             return [_decision(Case(case.call).fail(_unlogged(error)), "") for case in cases]
+        for ticket, decision in zip(granted, decisions, strict=True):
+            if ticket and decision.verdict != pb.VERDICT_DENY and not decision.approval:
+                decision.ticket = self.tokens.seal(ticket)
         for url, approval in opened:
             from authz.service import webhook
 
             webhook.announce(url, approval)
         return decisions
 
-    def dry_run(self, call: pb.Call) -> pb.DryRunResponse:
-        case = self.hear(call, Sitting())
+    def dry_run(self, call: pb.Call, *, confined: bool = False) -> pb.DryRunResponse:
+        case = self.hear(Case(call, via="process" if confined else ""), Sitting())
         distinct = {(f.operation, f.query.action, f.target, f.answer): f for f in case.findings}
         accesses = [
             pb.AccessResult(
@@ -94,6 +110,9 @@ class Gate:
             return found
         found.policy_version = ground.policy.version
         found.notices.extend(map(one_line, ground.policy.settings.notices))
+        if site.project in self.projects.held:
+            found.notices.append(_HELD)
+        found.sandbox = session.confines and self.sandboxed(site.project)
         found.ledger = enabled(ground.policy)
         found.ledger_limits.CopyFrom(limits(ground.policy))
         found.root = encodable(ground.site.root_of(site.started_in))
@@ -146,11 +165,17 @@ class Gate:
         if erased:
             self.log.database.flush(erasing=True)
 
-    def hear(self, call: pb.Call, sitting: Sitting) -> Case:
+    def sandboxed(self, project: str) -> bool:
+        return sandboxed(recorded(self.places.state), project)
+
+    def _confined(self, case: Case) -> bool:
+        runs = case.session.confines and not case.via and any(operation.exec for operation in case.call.operations)
+        return runs and case.governed and self.sandboxed(case.project)
+
+    def hear(self, case: Case, sitting: Sitting) -> Case:
         """Whatever goes wrong denies."""
-        case = Case(call)
         try:
-            case.session = self.tokens.session(call.token)
+            case.session = self.tokens.session(case.call.token)
             self.judge.hear(case, sitting)
             if case.governed and self.freezes.holds(record.label(case.session.id)):
                 case.fail("a human has frozen this session. Stop, and tell the user.").frozen = True

@@ -19,7 +19,8 @@ from authz import wire
 from authz.errors import CedargateError, InputError
 from authz.files import secret
 from authz.places import INSTALLED_AT
-from authz.service import approvals
+from authz.service import approvals, steps
+from authz.service.confiner import Confiner
 from authz.service.auditing import Auditing
 from authz.service.export import Ledger
 from authz.service.gate import Gate
@@ -46,6 +47,7 @@ class _Methods(Auditing):
 
     def __init__(self, gate: Gate, stopping: threading.Event, ledger: Ledger) -> None:
         self._gate, self._stopping, self._ledger = gate, stopping, ledger
+        self._confiner = Confiner(gate)
         self._started, self._version = timestamp(now_us()), version("cedargate")
 
     def Check(self, request: pb.CheckRequest) -> pb.CheckResponse:
@@ -59,7 +61,7 @@ class _Methods(Auditing):
             yield pb.CheckStreamResponse(decision=self._gate.check([request.call])[0])
 
     def DryRun(self, request: pb.DryRunRequest) -> pb.DryRunResponse:
-        return self._gate.dry_run(request.call)
+        return self._gate.dry_run(request.call, confined=request.confined)
 
     def GetCapabilities(self, request: pb.GetCapabilitiesRequest) -> pb.GetCapabilitiesResponse:
         return self._gate.capabilities(request.token)
@@ -70,6 +72,12 @@ class _Methods(Auditing):
     def ReportOutcome(self, request: pb.ReportOutcomeRequest) -> pb.ReportOutcomeResponse:
         self._gate.report(request.token, request.call_id, request.outcome)
         return pb.ReportOutcomeResponse()
+
+    def Confine(self, request: pb.ConfineRequest) -> pb.ConfineResponse:
+        return self._confiner.confine(request)
+
+    def CheckStep(self, request: pb.CheckStepRequest) -> pb.CheckStepResponse:
+        return steps.check(self._gate, request)
 
     def ScreenPaths(self, request: pb.ScreenPathsRequest) -> pb.ScreenPathsResponse:
         return screen(self._gate, request)

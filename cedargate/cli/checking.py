@@ -81,6 +81,7 @@ def capabilities(*, host: Host = "", profile: Profile = None, as_json: AsJson = 
     from authz.wire import decoded
     from cedargate.asking import Asker
     from cedargate.setup import Setup
+    from enforcement.sandbox import probe
     from hooks import hosts
 
     places = Places.from_environment()
@@ -88,6 +89,9 @@ def capabilities(*, host: Host = "", profile: Profile = None, as_json: AsJson = 
     installs = Setup(places, None).installs()
     names = [host] if host else sorted({*installs.user, *installs.hosts(found.workspace)})
     limits = {name: list(hosts.adapter(name).limits) for name in names if name in hosts.NAMES}
+    governed = {*installs.user, *installs.hosts(found.workspace)}
+    confined = bool(names) and all(name in governed and hosts.adapter(name).confines for name in names)
+    found.sandbox = found.sandbox and confined and probe.fault(os.getcwd()) is None
     state = "invalid" if found.policy_error else "valid"
     if as_json:
         terminal.emit({

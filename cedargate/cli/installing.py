@@ -42,11 +42,14 @@ def _carry_out(plan: "Plan", setup: "Setup", *, yes: bool, as_json: bool) -> dic
     return changes
 
 
-def init(
+def init(  # noqa: PLR0913 - one an option
     *,
     host: Hosts = None,
     user: User = False,
     observe: Annotated[bool, typer.Option("--observe", help="Only record what the policy would stop.")] = False,
+    no_sandbox: Annotated[
+        bool, typer.Option("--no-sandbox", help="Check commands only by reading them: a script can do anything.")
+    ] = False,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
@@ -55,6 +58,7 @@ def init(
     from cedargate import admin
     from cedargate.asking import Asker
     from cedargate.setup import Setup
+    from enforcement.sandbox import probe
     from hooks import hosts
     from hooks.registration import Target
 
@@ -69,7 +73,12 @@ def init(
     )
     if not names:
         raise InputError(f"no agent host is on the PATH: name one with `--host` ({', '.join(hosts.NAMES)})")
-    changes = _carry_out(setup.install(names, observe=observe), setup, yes=yes, as_json=as_json)
+    if not no_sandbox and (fault := probe.fault(here)):
+        raise InputError(
+            f"the sandbox cannot be set up: {fault.cause}. {fault.remedy} "
+            "Or pass `--no-sandbox`, and scripts will go unchecked. Nothing was changed"
+        )
+    changes = _carry_out(setup.install(names, observe=observe, sandbox=not no_sandbox), setup, yes=yes, as_json=as_json)
     service = admin.of_this_install(places)
     if setup.project:
         service.accept(setup.project)
@@ -79,12 +88,14 @@ def init(
     problems += [f"every call is denied: {limits.policy_error}"] if limits.policy_error else []
     if as_json:
         result = {"workspace": setup.project, "hosts": names, "policy": setup.layer, "changes": changes}
-        terminal.emit(result | {"problems": problems, "notices": list(limits.notices)})
+        terminal.emit(result | {"sandbox": limits.sandbox, "problems": problems, "notices": list(limits.notices)})
     else:
         titles = ", ".join(hosts.adapter(name).title for name in names)
         own = any(rule.source.startswith(f"{setup.layer}/") for rule in (*limits.denies, *limits.asks))
         doing = "governs" if own or not limits.observes else "observes"
         terminal.say(f"Cedargate {doing} {titles} in {setup.project or 'every project'}.")
+        if bare := [hosts.adapter(name).title for name in names if no_sandbox or not hosts.adapter(name).confines]:
+            terminal.say(f"There is no sandbox for {', '.join(bare)}: what a script does when it runs is not checked.")
         if doing == "observes" and (others := {r.layer for r in (*limits.denies, *limits.asks)} - {"builtin"}):
             terminal.say(f"The rules of the {' and '.join(sorted(others))} layer are still enforced.")
         terminal.say(f"The policy is in {setup.layer}{': commit it' if setup.project else ''}.")

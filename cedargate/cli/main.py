@@ -12,6 +12,7 @@ from cedargate.cli import (
     approvals,
     auditing,
     checking,
+    confining,
     demo,
     doctor,
     drafting,
@@ -41,6 +42,7 @@ _COMMANDS: dict[str, list[Callable[..., None]]] = {
 for panel, commands in _COMMANDS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
+app.command(rich_help_panel="Confine", context_settings={"allow_interspersed_args": False})(confining.run)
 policy.command()(installing.accept)
 for name, command in (owning.COMMANDS | drafting.COMMANDS).items():
     policy.command(name)(command)

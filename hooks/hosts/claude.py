@@ -2,17 +2,19 @@
 
 import os
 import re
+import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 from pydantic import BaseModel
 
+from authz.errors import InputError
 from authz.v1.authz_pb2 import Operation, Search
 from hooks import hits, ignoring
 from hooks.adapter import Adapter, Invocation, Reply
 from hooks.calls import Mapper, ToolCall, dispatches, does, uses
-from hooks.hosts import _events
-from hooks.hosts._settings import switched
+from hooks.hosts import _events, _plugin
+from hooks.hosts._settings import setting, switched
 from hooks.plan import Plan
 from hooks.registration import TIMEOUT_S, Hook, Phase, Target, set_nested_hooks
 
@@ -27,6 +29,9 @@ _EVENTS: dict[str, Phase] = {
     "SessionEnd": "rest",
 }
 _LOCAL_SETTINGS = ".claude/settings.local.json"
+_PREFIX = str(_plugin.SOURCES / "cedargate-prefix")
+_PREFIX_VARIABLE, _LAUNCH_VARIABLE = "CLAUDE_CODE_SHELL_PREFIX", "CEDARGATE_LAUNCH"
+_EVALUATED = re.compile(r"""&& eval '((?:[^']+|'"'"')*+)'""")
 
 
 class _Server(BaseModel):
@@ -35,6 +40,7 @@ class _Server(BaseModel):
 
 class _Payload(_events.Event):
     prompt_id: str = ""
+    error: Any = None
     mcp_server: _Server | None = None
 
 
@@ -62,6 +68,7 @@ class Claude(Adapter):
     programs = ("claude",)
     prompts = True
     per_project = True
+    confines = True
     guests = ("cursor", "copilot")
     relocating: ClassVar[Mapping[str, tuple[str, ...]]] = {
         "CLAUDE_CONFIG_DIR": ("settings.json", "settings.local.json", ".claude.json", "hooks", "plugins")
@@ -99,6 +106,7 @@ class Claude(Adapter):
         given = invocation.parsed(_Payload)
         call = given.call(invocation.phase)
         call.turn, call.failed = given.prompt_id, given.hook_event_name == "PostToolUseFailure"
+        call.output = given.error if call.failed else call.output
         if call.mcp_tool and given.mcp_server:
             call.server = given.mcp_server.name or call.server
         elif call.tool == "ReadMcpResourceTool":
@@ -117,6 +125,12 @@ class Claude(Adapter):
     def modify(self, message: str, changed: dict[str, Any]) -> Reply:
         # With no decision, so that the host's own prompt applies to the new input.
         return Reply.of(_events.answer("PreToolUse", updatedInput=changed, additionalContext=message))
+
+    def launched(self, line: str, environment: Mapping[str, str]) -> tuple[str, str]:
+        found = _EVALUATED.search(line)
+        shells = (environment.get(name, "") for name in ("CLAUDE_CODE_SHELL", "SHELL"))
+        shell = next((path for path in shells if path.endswith(("bash", "zsh"))), "bash")
+        return found[1].replace("'\"'\"'", "'") if found else line, shell
 
     def tell(self, text: str, call: ToolCall, phase: Phase) -> Reply:
         return _events.warning(
@@ -148,7 +162,7 @@ class Claude(Adapter):
         return Reply.of(_events.answer("PostToolUse", updatedToolOutput=output, additionalContext=hits.notice(count)))
 
     def register(self, plan: Plan, target: Target, hook: Hook | None) -> None:
-        path = f"{target.project}/{_LOCAL_SETTINGS}" if target.project else _user_settings(target)
+        path = _settings(target)
         handlers = {
             event: {"type": "command", "command": hook.command(phase), "timeout": TIMEOUT_S, "onFailure": "block"}
             for event, phase in _EVENTS.items()
@@ -159,14 +173,44 @@ class Claude(Adapter):
         if target.project:
             ignoring.keep_out_of_git(plan, target.project, _LOCAL_SETTINGS, wanted=hook is not None)
 
+    def register_launcher(self, plan: Plan, target: Target, launch: list[str] | None) -> None:
+        """As a prefix, which unlike a changed command keeps `cd` and the user's own allow rules working."""
+        path = _settings(target)
+        with plan.json(path) as settings:
+            variables = settings.get("env", {})
+            present = variables.get(_PREFIX_VARIABLE, "") if isinstance(variables, dict) else "?"
+            ours = os.path.basename(str(present)) == os.path.basename(_PREFIX)
+            if launch and present and not ours:
+                raise InputError(
+                    f"{path}: the sandbox needs `env.{_PREFIX_VARIABLE}`, which is taken: "
+                    "remove it, or pass `--no-sandbox`. Nothing was changed"
+                )
+            if launch:
+                words = f'{shlex.join(launch)} "$CLAUDE_CODE_SESSION_ID" {shlex.quote(target.project or "")}'
+                settings["env"] = variables | {_PREFIX_VARIABLE: _PREFIX, _LAUNCH_VARIABLE: words}
+            elif ours:
+                settings["env"] = {k: v for k, v in variables.items() if k not in {_PREFIX_VARIABLE, _LAUNCH_VARIABLE}}
+                if not settings["env"]:
+                    del settings["env"]
+
     def obstacles(self, target: Target) -> Iterator[str]:
         project = [f"{target.project}/{name}" for name in (_LOCAL_SETTINGS, ".claude/settings.json")]
         paths = ["/etc/claude-code/managed-settings.json", *project, _user_settings(target)]
         for key in ("disableAllHooks", "allowManagedHooksOnly"):
             yield from switched(paths, key, off=True)
+        own = next((path for path in paths if setting(path, "sandbox", "enabled") is not None), "")
+        if own and setting(own, "sandbox", "enabled") and any(setting(path, "env", _LAUNCH_VARIABLE) for path in paths):
+            yield (
+                f"`sandbox.enabled` in {own} allows no sandbox inside Claude Code's own, so its commands are refused: "
+                "start it with `cedargate run -- claude` (not as root), remove that setting, or use `init --no-sandbox`"
+            )
 
     def sample(self, project: str, path: str) -> dict[str, Any]:
         return _events.sample(project, "Read", file_path=path)
+
+
+def _settings(target: Target) -> str:
+    return f"{target.project}/{_LOCAL_SETTINGS}" if target.project else _user_settings(target)
 
 
 def _user_settings(target: Target) -> str:

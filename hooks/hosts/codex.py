@@ -1,6 +1,7 @@
 """Codex CLI. Its payload's `cwd` is the model's choice, but it runs the hook where the session started."""
 
 import os
+import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -38,6 +39,7 @@ class Codex(Adapter):
     name = "codex"
     title = "Codex"
     programs = ("codex",)
+    confines = True
     relocating: ClassVar[Mapping[str, tuple[str, ...]]] = {
         "CODEX_HOME": ("config.toml", "hooks.json", "hooks", "plugins", "rules")
     }
@@ -72,9 +74,11 @@ class Codex(Adapter):
 
     def modify(self, message: str, changed: dict[str, Any]) -> Reply:
         # Codex takes new input only beside "allow", which skips none of its own approvals.
-        return Reply.of(
-            _events.answer("PreToolUse", permissionDecision="allow", updatedInput=changed, additionalContext=message)
-        )
+        context = {"additionalContext": message} if message else {}
+        return Reply.of(_events.answer("PreToolUse", permissionDecision="allow", updatedInput=changed, **context))
+
+    def confined(self, call: ToolCall, launch: list[str]) -> dict[str, Any] | None:
+        return call.input | {"command": shlex.join(launch)}
 
     def tell(self, text: str, _call: ToolCall, phase: Phase) -> Reply:
         return _events.warning(text, "PreToolUse" if phase == "before" else "PostToolUse")

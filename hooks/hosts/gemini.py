@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
@@ -74,6 +75,7 @@ class Gemini(Adapter):
     name = "gemini"
     title = "Gemini CLI"
     programs = ("gemini",)
+    confines = True
     relocating: ClassVar[Mapping[str, tuple[str, ...]]] = {
         "GEMINI_CLI_HOME": tuple(
             f".gemini/{name}" for name in ("settings.json", "trustedFolders.json", ".env", "extensions", "policies")
@@ -120,7 +122,12 @@ class Gemini(Adapter):
         )
 
     def modify(self, message: str, changed: dict[str, Any]) -> Reply:
-        return Reply.of(_events.answer("BeforeTool", tool_input=changed) | {"systemMessage": message})
+        return Reply.of(
+            _events.answer("BeforeTool", tool_input=changed) | ({"systemMessage": message} if message else {})
+        )
+
+    def confined(self, call: ToolCall, launch: list[str]) -> dict[str, Any] | None:
+        return call.input | {"command": shlex.join(launch)}
 
     def tell(self, text: str, _call: ToolCall, phase: Phase) -> Reply:
         return _events.warning(text, "BeforeTool" if phase == "before" else "AfterTool")
