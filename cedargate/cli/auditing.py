@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import chain, repeat
 from typing import Annotated, Any, BinaryIO
 
 import typer
@@ -172,12 +173,15 @@ def console(
     from cedargate.console.api import Api
     from cedargate.console.server import Console
 
-    with Console(Api(Admin(Places.from_environment()), os.getcwd()), port) as server, suppress(KeyboardInterrupt):
+    headings = chain(["Open this link. It works once."], repeat("Logged in. After a reload, open this link."))
+
+    def announce(link: str) -> None:
         # Not handed to a browser: every process of the user could read the link in its arguments.
-        terminal.emit({"url": server.link}) if as_json else terminal.say(
-            f"Open this link. It works once.\n{server.link}"
-        )
+        terminal.emit({"url": link}) if as_json else terminal.say(f"{next(headings)}\n  {link}")
         sys.stdout.flush()
+
+    api = Api(Admin(Places.from_environment()), os.getcwd())
+    with Console(api, port, announce) as server, suppress(KeyboardInterrupt):
         server.serve_forever()
 
 

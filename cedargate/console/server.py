@@ -1,14 +1,16 @@
 """HTTP for the console.
 
 Any process on the machine can reach a loopback port, an agent's included, and any page in the browser can send to it.
-So a request for data must (1) name this host, (2) come from this origin, and (3) carry the token that the one login
-gave. The token is no cookie, because a browser sends a cookie to every port of the host, an agent's dev server too.
+So a request for data must (1) name this host, (2) come from this origin, and (3) carry the token that the last login
+gave. The page keeps the token in memory alone. A cookie would go to every port of the host, an agent's dev server too,
+and a browser writes its session storage to a file that an agent could read.
 """
 
 import hmac
 import json
 import secrets
 import threading
+from collections.abc import Callable
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.resources import files
@@ -33,18 +35,26 @@ _HEADERS = {
 
 
 class Console(ThreadingHTTPServer):
-    def __init__(self, api: Api, port: int = 0) -> None:
+    def __init__(self, api: Api, port: int, announce: Callable[[str], None]) -> None:
+        """`announce` gets a login link, and another each time that one is used."""
         super().__init__(("127.0.0.1", port), _Handler)
         self.api, self.host = api, f"127.0.0.1:{self.server_port}"
         self.assets = {f"/{file.name}": file.read_bytes() for file in (files(__package__) / "static").iterdir()}
-        self._code, self._token = secrets.token_urlsafe(32), secrets.token_urlsafe(32)
-        self._unused = threading.Lock()
-        # In the fragment, which no request and no `Referer` carries.
-        self.link = f"http://{self.host}/#login={self._code}"
+        self._announce, self._lock = announce, threading.Lock()
+        self._renew()
 
     def log_in(self, code: str) -> str | None:
-        valid = hmac.compare_digest(code.encode(), self._code.encode())
-        return self._token if valid and self._unused.acquire(blocking=False) else None
+        """A login ends the one before it."""
+        with self._lock:
+            if not hmac.compare_digest(code.encode(), self._code.encode()):
+                return None
+            self._renew()
+            return self._token
+
+    def _renew(self) -> None:
+        self._code, self._token = secrets.token_urlsafe(32), secrets.token_urlsafe(32)
+        # In the fragment, which no request and no `Referer` carries.
+        self._announce(f"http://{self.host}/#login={self._code}")
 
     def admits(self, token: str) -> bool:
         return hmac.compare_digest(token.encode(), self._token.encode())
@@ -70,7 +80,9 @@ class _Handler(BaseHTTPRequestHandler):
         elif self.path == "/api/login" and (token := self.server.log_in(secret)):
             self._reply(HTTPStatus.OK, {"token": token})
         elif not self.server.admits(secret):  # (3)
-            self._refuse(HTTPStatus.UNAUTHORIZED, "a login link works once: run `cedargate console` for a new one")
+            self._refuse(
+                HTTPStatus.UNAUTHORIZED, "a login link works once: open the newest one in the console's terminal"
+            )
         else:
             try:
                 self._reply(HTTPStatus.OK, self.server.api.answer(self.path.removeprefix("/api/"), self._body()))

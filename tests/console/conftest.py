@@ -11,14 +11,19 @@ QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "
 
 
 @pytest.fixture
-def link(guarded):
-    """The login link of a running `cedargate console`."""
+def links(guarded):
+    """The login links of a running `cedargate console`, as it prints them."""
     command = [sys.executable, "-m", "cedargate", "console", "--json"]
     with subprocess.Popen(command, cwd=guarded.workspace, env=guarded.env, stdout=subprocess.PIPE) as console:
         try:
-            yield json.loads(console.stdout.readline())["url"]
+            yield (json.loads(line)["url"] for line in console.stdout)
         finally:
             console.terminate()
+
+
+@pytest.fixture
+def link(links):
+    return next(links)
 
 
 @pytest.fixture(scope="module")

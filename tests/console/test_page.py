@@ -77,7 +77,7 @@ def test_the_list_is_live_filters_and_drills_down_and_the_playground_explains(gu
     expect(body).to_have_css("background-color", "rgb(245, 246, 244)")
 
 
-def test_an_agents_text_stays_text_and_the_link_works_once(guarded, page, link):
+def test_an_agents_text_stays_text_and_the_link_works_once(guarded, page, link, links):
     demand_approval(guarded)
     guarded.hook(
         "Bash", {"command": f"echo '{HOSTILE}' > docs/\u0430.md"}, session_id=HOSTILE, agent_id="a", agent_type=HOSTILE
@@ -95,3 +95,7 @@ def test_an_agents_text_stays_text_and_the_link_works_once(guarded, page, link):
     second.goto(link)
     expect(second.get_by_role("alert")).to_contain_text("works once")
     expect(second.locator("#rows tr")).to_have_count(0)
+    assert page.evaluate("[document.cookie, sessionStorage.length, localStorage.length]") == ["", 0, 0]
+    second.goto(next(links))
+    expect(second.locator("#rows tr")).to_have_count(1)
+    expect(page.get_by_role("alert")).to_contain_text("works once")

@@ -4,7 +4,7 @@ import * as approvals from "./approvals.js";
 import * as changes from "./changes.js";
 import * as decisions from "./decisions.js";
 import { explanation } from "./explanation.js";
-import { $, ask, complain, h } from "./page.js";
+import { $, ask, complain, h, logIn } from "./page.js";
 
 const POLL_MS = 1000;
 const links = [...document.querySelectorAll("nav a")];
@@ -41,11 +41,8 @@ async function poll() {
 
 async function start() {
   const code = new URLSearchParams(location.hash.slice(1)).get("login");
-  if (code) {
-    history.replaceState(null, "", "/");
-    sessionStorage.token = (await ask("login", {}, code)).token;
-  }
-  await ask("status");
+  history.replaceState(null, "", "/");
+  await logIn(code);
   document.querySelector("nav").hidden = false;
   route();
   await poll();

@@ -28,7 +28,14 @@ export function diff(text) {
   return h("pre.diff", text.trimEnd().split("\n").map((line) => h(`span${kind(line)}`, line || " ")));
 }
 
-export async function ask(question, fields = {}, secret = sessionStorage.token) {
+// Never stored: see server.py.
+let token = "";
+
+export async function logIn(code) {
+  ({ token } = await ask("login", {}, code));
+}
+
+export async function ask(question, fields = {}, secret = token) {
   const request = { method: "POST", headers: { Authorization: `Bearer ${secret}` }, body: JSON.stringify(fields) };
   const response = await fetch(`/api/${question}`, request).catch(() => {
     throw new Error("the console has stopped: run `cedargate console` again");
