@@ -31,6 +31,13 @@ cases:
   - name: commands that only look
     exec: [cedargate policy validate, cedargate policy test --junit, cedargate policy explain read .env]
     expect: allow
+  - exec: pre-commit install
+    expect: ask
+    rule: builtin-install-hooks
+  - read: /run/docker.sock
+    via: process
+    expect: deny
+    rule: builtin-control-sockets
   - exec: claude --bare -p hello
     expect: deny
     rule: builtin-hooks-off

@@ -61,7 +61,9 @@ class Auditing:
                 raise InputError(f"record `{request.id}` is not a decision, or is damaged")
             policy = self._policy_of(body)
         else:
-            case = gate.hear(Case(Call(token=gate.tokens.issue(request.session), operations=[request.operation])), Sitting())
+            case = gate.hear(
+                Case(Call(token=gate.tokens.issue(request.session), operations=[request.operation])), Sitting()
+            )
             body, policy = {"time": timestamp(now_us())} | record.body(case, case.verdict, gate.user), case.policy
         return admin.ExplainResponse(explanation=json.dumps(explain(body, policy, gate.places.home)))
 

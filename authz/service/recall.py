@@ -31,7 +31,7 @@ def recall(record: Body, policy: Policy) -> Recalled:
     now = int(datetime.fromisoformat(record["time"]).timestamp())
     return Recalled(
         Agent(record["host"], record.get("subagent_kind", "")),
-        Context(record["tool"], now, unattended="profile" in record, approver=approver),
+        Context(record["tool"], now, unattended="profile" in record, approver=approver, via=record.get("via", "")),
         [_query(access) for access in record["accesses"]],
     )
 

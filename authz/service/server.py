@@ -20,8 +20,8 @@ from authz.errors import CedargateError, InputError
 from authz.files import secret
 from authz.places import INSTALLED_AT
 from authz.service import approvals, steps
-from authz.service.confiner import Confiner
 from authz.service.auditing import Auditing
+from authz.service.confiner import Confiner
 from authz.service.export import Ledger
 from authz.service.gate import Gate
 from authz.service.governing import govern

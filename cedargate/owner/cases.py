@@ -56,6 +56,7 @@ class Expectation(Document):
     tool: str = ""
     profile: str = ""
     approver: str = ""
+    via: Literal["", "process", "checkout", "hook-installer"] = ""
     cwd: str = ""
     time: _Moment | None = None
 
@@ -160,7 +161,7 @@ def _heard(wanted: Expectation, kind: str, target: str, staged: Candidate, polic
     home, project = staged.home, staged.project
     places = Places(home, f"{home}/.local/state/cedargate", f"{home}/.config/cedargate")
     session = pb.Session(host=wanted.host, subagent_kind=wanted.subagent, profile=wanted.profile)
-    case = Case(pb.Call(operations=[_operation(kind, target)], tool=wanted.tool), session)
+    case = Case(pb.Call(operations=[_operation(kind, target)], tool=wanted.tool), session, via=wanted.via)
     case.project, case.cwd = project, os.path.normpath(os.path.join(project, wanted.cwd))
     case.now = int(wanted.time.timestamp()) if wanted.time else case.now
     weigh(case, survey(places, policy, Site(project, (project,), project, "", ())), home, time.monotonic() + BUDGET_S)

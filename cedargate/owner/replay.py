@@ -117,6 +117,11 @@ class Replay:
             found, unsure, doubt = self._fresh_groups(access, record, change) if change.fresh else (set(), set(), "")
             query = recorded._replace(parents=recorded.parents | found) if found else recorded
             ruling = change.after.engine.answer(agent, query, context).enforced
+            if ruling.verdict is Verdict.ASK and access["verdict"] == Verdict.ALLOW and change.before:
+                # A step of an approved command was let through under that approval, and its record names none.
+                asked = change.before.engine.answer(agent, recorded, context).enforced
+                if asked.verdict is Verdict.ASK and not _hidden(access):
+                    ruling = Ruling(Verdict.ALLOW)
             possible = {ruling.verdict, *_supposing(change.after, agent, query, context, unsure)}
             if (hidden := _hidden(access)) and (rules := _bearing(change.after, agent, query, hidden)):
                 if change.before and rules == _bearing(change.before, agent, recorded, hidden) and not unsure:

@@ -33,7 +33,7 @@ class Usage:
 
 def usage(records: Iterable[Body], home: str) -> Usage:
     """`records` come oldest first."""
-    decisions, used = [record for record in records if "accesses" in record], Usage()
+    decisions, used = [record for record in records if "accesses" in record and "via" not in record], Usage()
     denied = {a["target"] for record in decisions for a in record["accesses"] if a["verdict"] == Verdict.DENY}
     for record in decisions:
         passed = record["verdict"] in {Verdict.ALLOW, Verdict.MODIFY} or (
@@ -83,6 +83,12 @@ def policy_draft(used: Usage, name: str) -> str:
             rule_id = f"{name}-{action}" + f"-{number}" * (len(bodies) > 1)
             condition = f"when {{\n  {body}\n}}" if members else f"when {{ {body} }}"
             rules.append(phrases.rule("permit", {"id": rule_id}, scope, condition))
+    if "exec" in used.tests:
+        unlogged = "// What those commands do in the sandbox is not logged, so the rest of the policy decides it.\n"
+        rules.append(
+            unlogged
+            + phrases.rule("permit", {"id": f"{name}-sandbox"}, "action, resource", 'when { context.via != "" }')
+        )
     return "\n".join([f"// Drafted from the {used.calls} calls of one agent session that went through.\n", *rules])
 
 
