@@ -15,11 +15,17 @@ from authz.policy.config import Config, Rewrite
 from authz.policy.contract import Contract, Entry, compile_contract, effective_order
 from authz.policy.documents import read_toml, read_yaml
 from authz.policy.layout import CONFIG, CONTRACT
-from authz.policy.rules import Rule, parse_rules, split_rules
+from authz.policy.rules import Rule, parse_rules, split_rules, tokens
 from cedargate.owner.candidate import Candidate, preset_names, preset_text
 from cedargate.owner.idle import idle
 
 _KEYWORDS = ("permit", "forbid", "when", "unless", "principal", "action", "resource", "context")
+_DECLARED = {
+    "unrecognized action": r"\baction ([\w ,]+?) (?:in|appliesTo|;)",
+    "enumerated entity type": r'"([\w-]+)"',
+    "unrecognized entity type": r"\bentity (\w+)",
+    "attribute": r"(\w+) (?:\? )?:",
+}
 _ADVICE = {
     "on entity type": "narrow the rule to the actions whose resource has it, or test `resource is TYPE` first",
     "not valid TOML": "check the quotes and brackets on this line",
@@ -69,17 +75,24 @@ def validate(candidate: Candidate) -> Findings:
 
 def problem(error: PolicyError) -> Problem:
     """The cause, and what to do about it. Many causes already end in that."""
-    schema_words = re.findall(r'[\w-]+(?=[":?,;]| appliesTo| in | enum| \{)', shipped("schema.cedarschema"))
-    keys = [
-        info.alias or name for model in (Config, Rewrite, Contract, Entry) for name, info in model.model_fields.items()
-    ]
-    known = keys if error.path.endswith((CONFIG, CONTRACT)) else [*schema_words, *_KEYWORDS]
     quoted = re.search(r"`(?:[^`]*\W)?([\w-]{2,})\W?`", error.cause)
-    suggestion = _nearest(quoted[1], known) if quoted and not error.cause.startswith("glob") else ""
+    suggestion = _nearest(quoted[1], _vocabulary(error)) if quoted and not error.cause.startswith("glob") else ""
     suggestion = suggestion or next((advice for sign, advice in _ADVICE.items() if sign in error.cause), "")
     if not suggestion and (parts := re.fullmatch(r"(.*)[:;] (.+)", error.cause, re.DOTALL)):
         return Problem("error", error.path, error.line, parts[1], parts[2])
     return Problem("error", error.path, error.line, error.cause, suggestion or "compare it with the docs' examples")
+
+
+def _vocabulary(error: PolicyError) -> list[str]:
+    """The words that could stand where the fault is."""
+    if error.path.endswith((CONFIG, CONTRACT)):
+        models = (Config, Rewrite, Contract, Entry)
+        return [info.alias or name for model in models for name, info in model.model_fields.items()]
+    for sign, pattern in _DECLARED.items():
+        if sign in error.cause:
+            declarations = re.findall(pattern, " ".join(tokens(shipped("schema.cedarschema"))))
+            return re.findall(r"[\w-]+", " ".join(declarations))
+    return list(_KEYWORDS)
 
 
 def _nearest(word: str, known: Iterable[str]) -> str:
