@@ -3,9 +3,11 @@
 import json
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
+from authz.service.upkeep import keep_up
 from authz.store import log, sealed
 from authz.v1 import authz_pb2 as pb
 from tests.scratch import Machine
@@ -92,6 +94,18 @@ def test_pruning_keeps_refusals_longer_and_the_log_still_verifies(aged, cli):
     cli("log", "verify", "all.jsonl", "--key", made["public_key"])
     sql(aged, "UPDATE records SET body = NULL, salt = NULL, kind = '' WHERE verdict = 'deny'")
     assert "not by pruning" in cli("log", "verify", expect=1).stdout
+
+
+def test_the_daemons_upkeep_prunes_by_itself_unless_frozen(aged):
+    def one_round():
+        waits = iter([False])
+        keep_up(aged.service, SimpleNamespace(wait=lambda _seconds: next(waits, True)))
+        return len(targets(aged))
+
+    aged.service.freezes.set("s1", "", lift=False)
+    assert one_round() == 6
+    aged.service.freezes.set("s1", "", lift=True)
+    assert one_round() == 3
 
 
 def test_neither_a_project_nor_the_user_shortens_what_the_system_keeps(aged, cli):

@@ -11,11 +11,16 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import URL
 
+from authz.policy.config import Retention
+from authz.service.export import export
 from authz.service.gate import Gate
 from authz.store.database import Database
+from authz.store.log import now_us
+from authz.store.retention import prune
 from authz.store.tables import metadata
 from authz.store.verify import verify
 from authz.v1 import authz_pb2 as pb
+from authz.v1.admin_pb2 import ExportLogRequest
 
 
 @pytest.fixture
@@ -51,6 +56,11 @@ def test_the_migrations_build_the_tables_and_the_service_runs_on_them(gate, requ
     gate.service.answer(waiting.approval, 0, approve=True)
     assert gate.check(write="AGENTS.md").verdict == pb.VERDICT_ALLOW
     assert [record["id"] for record in gate.records(verdicts=["deny"], action="read")] == [denied.id]
+    assert len(gate.records(path="(?i)**/.ENV", since_us=1, outcome="none")) == 1
+    assert denied.id in "".join(
+        piece.text for piece in export(gate.service, None, ExportLogRequest(workspace=str(gate.workspace)))
+    )
+    assert list(prune(gate.service.log, Retention(), now_us() + 200 * 86_400_000_000)) == [1]
     gate.service.keep_house()
     *_, report = verify(gate.service.log)
     assert (report.problems, report.signed_through) == ([], report.total)
