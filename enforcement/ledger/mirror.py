@@ -14,8 +14,6 @@ from enforcement.ledger.store import Store
 
 MAX_ENTRIES = 300_000
 
-_SECRETS = {states.SECRET, states.WAS_SECRET}
-
 
 class Change(NamedTuple):
     path: str
@@ -93,10 +91,7 @@ class Mirror:
         else:
             for path in sorted({*dirty, *also}):
                 self._revisit(path)
-        secrets = {old.mark for path in self._found if (old := self.entries.get(path)) and old.uncopied in _SECRETS}
-        for path, state in self._found.items() if secrets else ():
-            if state and state.mark in secrets and path not in self.entries:
-                self._found[path] = state._replace(uncopied=states.WAS_SECRET)
+        self._mark_moved_secrets(copier)
         found = copier.copied(self._within(budget))
         changes = [
             Change(path, self.entries.get(path), state)
@@ -117,6 +112,16 @@ class Mirror:
             yield
         for path, state in found.items():
             self._remember(path, state)
+
+    def _mark_moved_secrets(self, copier: Copier) -> None:
+        left = {old.mark: path for path in self._found if (old := self.entries.get(path)) and old.mark and not old.hash}
+        moved = {
+            left[new.mark]: (path, new) for path, new in self._found.items() if new and left.get(new.mark, path) != path
+        }
+        again = [source for source in moved if self.entries[source].uncopied == states.WAS_SECRET]
+        for source in (*again, *copier.unreadable(list(moved))):
+            path, new = moved[source]
+            self._found[path] = new._replace(uncopied=states.WAS_SECRET)
 
     def _within(self, budget: int) -> dict[str, State | None]:
         """The smallest files come first when there is not room for all."""
