@@ -24,5 +24,5 @@ def is_placeholder(path: str, status: os.stat_result) -> bool:
         return contents is not None and stat.S_ISREG(status.st_mode) and status.st_size == len(contents)
     try:
         return all(is_placeholder(entry.path, entry.stat(follow_symlinks=False)) for entry in list(os.scandir(path)))
-    except OSError:
-        return False
+    except OSError as error:
+        return isinstance(error, FileNotFoundError) and not os.path.lexists(path)

@@ -12,8 +12,8 @@ from authz.connection import Connection
 from authz.errors import CedargateError
 from authz.text import encodable
 from authz.v1 import authz_pb2 as pb
+from enforcement.sandbox import placeholders
 from enforcement.sandbox.order import ENTRY
-from enforcement.sandbox.placeholders import vacate
 from hooks.calls import ToolCall
 
 KEPT = 1024
@@ -64,7 +64,7 @@ def make_way(call: ToolCall, operations: list[pb.Operation]) -> None:
     """A background job's placeholder may be where the host's own tool is about to write a file."""
     for operation in operations:
         if operation.write:
-            vacate(os.path.join(call.cwd, operation.write))
+            placeholders.make_way(os.path.join(call.cwd, operation.write))
 
 
 def explanation(connection: Connection, token: str, call: ToolCall) -> str:

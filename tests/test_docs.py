@@ -31,7 +31,11 @@ def test_links_lead_somewhere(page):
     ("language", "name", "pages"),
     [
         ("cedar", "policies/example.cedar", PAGES),
-        ("toml", "config.toml", [f"docs/{name}.md" for name in ("policy", "approvals", "commands", "ledger", "sandbox")]),
+        (
+            "toml",
+            "config.toml",
+            [f"docs/{name}.md" for name in ("policy", "approvals", "commands", "ledger", "sandbox")],
+        ),
         ("yaml", "file-contract.yaml", ["docs/policy.md"]),
     ],
     ids=["cedar", "toml", "yaml"],

@@ -37,6 +37,11 @@ class Rights:
         self.ticket = ticket = Ticket.FromString(ticket.SerializeToString())
         cwd = os.path.realpath(ticket.cwd)
         self.working = tuple(root for root in ground.site.roots if root == ground.site.project or within(cwd, root))
+        found = git.checkout(ground.site.project)
+        apart = found and not any(within(found.common_dir, root) for root in ground.site.roots)
+        self.repository = found.common_dir if found and apart and os.path.isfile(f"{found.common_dir}/HEAD") else ""
+        """Git's directory, where it lies outside the workspace, as for a project in a monorepo."""
+
         self._approving = context._replace(approver=Human("", frozenset(ticket.approver_roles)))
         self._installing = self._approving._replace(via="hook-installer")
         logins = [known().logins.get(name) or known().hosts[name] for name in ticket.credentials]
@@ -60,7 +65,7 @@ class Rights:
             self._agent, _query(Action.READ, frozenset(), directory=False), self._plain
         )
         granted = frozenset(self.singled_out), frozenset(self.entries)
-        return self.ground, self.working, asking, granted, ticket.SerializeToString(deterministic=True)
+        return self.ground, self.working, self.repository, asking, granted, ticket.SerializeToString(deterministic=True)
 
     @property
     def singled_out(self) -> set[str]:
@@ -92,7 +97,7 @@ class Rights:
 
     def kind(self, path: str, *, directory: bool, groups: Groups | None = None) -> Kind:
         """For a directory, how a new file in it would appear. `groups` are those of a link that leads to the path."""
-        groups = holding(self.ground, path, directory=directory) if groups is None else groups
+        groups = holding(self.ground, self._as_named(path), directory=directory) if groups is None else groups
         context = self._context(path)
         kind = Kind.HIDDEN if path in self._sockets else self._kind(groups, context)
         if kind is Kind.HIDDEN and (path in self._logins or path in self._known):
@@ -106,7 +111,8 @@ class Rights:
         return min(kind, Kind.READ_ONLY) if looking else kind
 
     def may_make_directory(self, path: str) -> bool:
-        return self.allows(Action.WRITE, self.ground.groups(path, directory=True), self._context(path), directory=True)
+        groups = self.ground.groups(self._as_named(path), directory=True)
+        return self.allows(Action.WRITE, groups, self._context(path), directory=True)
 
     def rules_against(self, path: str) -> tuple[Verdict, set[str]]:
         """The verdict on writing a file there, and the layers that gave it."""
@@ -123,6 +129,12 @@ class Rights:
     def permits(self, query: Query, context: Context | None = None) -> bool:
         answer = self.ground.policy.engine.answer(self._agent, query, context or self._plain)
         return answer.enforced.verdict is Verdict.ALLOW
+
+    def _as_named(self, path: str) -> str:
+        """The rules on `.git` are about the project's repository, wherever that is."""
+        if self.repository and within(path, self.repository):
+            return f"{self.ground.site.project}/.git{path[len(self.repository) :]}"
+        return path
 
     def _context(self, path: str) -> Context:
         return self._installing if path in self._hooks else self._approving if path in self._approved else self._plain

@@ -143,16 +143,20 @@ class _Step:
 
     def _guards_repository(self, environment: Mapping[str, str]) -> bool:
         """Whether git's settings are the workspace's own: any others may have been made by the agent."""
-        git_dir = "" if programs.matching(environment, "GIT_CONFIG_(?:PARAMETERS|COUNT)") else environment.get("GIT_DIR", "")
+        git_dir = (
+            "" if programs.matching(environment, "GIT_CONFIG_(?:PARAMETERS|COUNT)") else environment.get("GIT_DIR", "")
+        )
         found = git.checkout(self._rights.ground.site.project)
         real = os.path.realpath(os.path.join(self._cwd, git_dir)) if git_dir and "\0" not in git_dir else ""
         return found is not None and real == os.path.realpath(found.git_dir)
 
     def _in_workspace(self, path: str) -> bool:
-        """With no link on the way to it."""
+        """Or in the checkout that holds it, with no link on the way."""
         parent, name = os.path.split(path.replace("\0", ""))
         real = os.path.normpath(os.path.join(os.path.realpath(parent), name))
-        return real == path and any(within(parent, root) for root in self._rights.ground.site.roots)
+        site = self._rights.ground.site
+        tops = [*site.roots, *([found.top] if (found := git.checkout(site.project)) else [])]
+        return real == path and any(within(parent, top) for top in tops)
 
     def _proves(self, proof: _Request.Proof) -> bool:
         path = os.fsdecode(proof.path)

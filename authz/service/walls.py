@@ -118,6 +118,9 @@ class Walls:
         named = {"/", *known().system, *ground.landmarks, *rights.singled_out, *absolute}
         named |= {path for pattern in wild for path in self.disk.matches(pattern)}
         named |= {f"{root}/{name}" for root in rights.working for name in relative}
+        if repository := rights.repository:
+            named |= {repository, *(repository + name[4:] for name in relative if name.startswith(".git/"))}
+            named |= self.disk.matches(f"{glob.escape(repository)}/worktrees/*/*")
         absent = []
         for path in named:
             parent, name = os.path.split(path)
@@ -196,6 +199,9 @@ class Walls:
     def _worth_reserving(self, path: str, first_missing: str) -> bool:
         """A placeholder that `ls` and `*` show would upset builds, so it takes an owner's deny or an owner's word."""
         rights, ground = self._rights, self._ground
+        # `git init` is ordinary work, and an empty `.git` would mislead whatever looks for the repository.
+        if first_missing.endswith("/.git"):
+            return False
         kind = rights.kind(path, directory=True)
         if kind is Kind.WRITABLE or rights.may_make_directory(path):
             return False

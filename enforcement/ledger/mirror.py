@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from authz.placeholder import is_placeholder
 from enforcement.ledger import states
 from enforcement.ledger.events import Events
 from enforcement.ledger.ignores import Ignores
@@ -147,11 +148,13 @@ class Mirror:
         holder = self._found.get(parent, self.entries.get(parent))
         if holder and holder.kind == "directory" and not holder.uncopied and parent not in self._walked:
             try:
-                status = os.lstat(path)
+                status = _status(path)
             except OSError:
-                self._drop(path)
-            else:
+                status = None
+            if status:
                 self._walk(*self._visit(path, status, adopting=False))
+            else:
+                self._drop(path)
 
     def _walk(self, directory: str | None, adopting: bool) -> None:  # noqa: FBT001 - takes what `_visit` gives
         pending = [(directory, adopting)] if directory else []
@@ -161,7 +164,7 @@ class Mirror:
             self._events.watch(directory)
             try:
                 with os.scandir(directory) as entries:
-                    listed = {entry.path: status for entry in entries if (status := _status(entry))}
+                    listed = {entry.path: status for entry in entries if (status := _status(entry.path))}
             except OSError:
                 continue  # what it held is not known to be gone
             for path in self._children.get(directory, set()) - listed.keys():
@@ -199,8 +202,10 @@ class Mirror:
             pending += self._children.get(path, ())
 
 
-def _status(entry: os.DirEntry[str]) -> os.stat_result | None:
+def _status(path: str) -> os.stat_result | None:
+    """None where there is nothing, or only a placeholder of the sandbox."""
     try:
-        return entry.stat(follow_symlinks=False)
+        status = os.lstat(path)
     except FileNotFoundError:
         return None
+    return None if is_placeholder(path, status) else status

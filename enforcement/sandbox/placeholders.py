@@ -33,6 +33,23 @@ def vacate(path: str) -> None:
         return
 
 
+def make_way(path: str) -> None:
+    """For a file that is about to be written from outside. The placeholders above it become real directories."""
+    vacate(path)
+    while (path := os.path.dirname(path)).strip("/"):
+        if _is_one(path):
+            _unmark(path)
+
+
+def _unmark(path: str) -> None:
+    try:
+        mode = os.lstat(path).st_mode
+        if mode & MARK and not stat.S_ISLNK(mode):
+            os.chmod(path, stat.S_IMODE(mode) & ~MARK)
+    except OSError:
+        return
+
+
 class Placeholders:
     def __init__(self, workspace: str) -> None:
         self._workspace = workspace
@@ -58,7 +75,8 @@ class Placeholders:
             lock = os.open(self._workspace, os.O_RDONLY | os.O_DIRECTORY) if lock is None else lock
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             while self.held:
-                self._remove(path := max(self.held))
+                vacate(path := max(self.held))
+                _unmark(path)
                 self.held.remove(path)
         except BlockingIOError:
             return
@@ -94,15 +112,6 @@ class Placeholders:
                 raise
             return
         self.held.add(path)
-
-    def _remove(self, path: str) -> None:
-        vacate(path)
-        try:
-            mode = os.lstat(path).st_mode
-            if mode & MARK and not stat.S_ISLNK(mode):
-                os.chmod(path, stat.S_IMODE(mode) & ~MARK)
-        except OSError:
-            return
 
 
 def _read_only(path: str) -> bool:

@@ -25,7 +25,9 @@ def fault(workspace: str) -> Fault | None:
     if is_inside():
         return None
     if os.geteuid() == 0 and os.stat(workspace).st_uid != 0:
-        return Fault(f"in it root cannot write another user's files, such as `{workspace}`", "Run the agent as that user.")
+        return Fault(
+            f"in it root cannot write another user's files, such as `{workspace}`", "Run the agent as that user."
+        )
     if (program := bubblewrap()) is None:
         return Fault("bubblewrap is not installed", "Install it: `sudo apt-get install bubblewrap`.")
     return Fault(cause, _remedy(cause)) if (cause := _trial(program)) else None

@@ -50,6 +50,7 @@ class Codex(Adapter):
         "`--disable hooks`, `--ignore-user-config`, `--profile` and `-c` can skip every hook but a managed one.",
         "Another hook can change a call after Cedargate has passed it.",
         "A hook cannot end the run, so a profile's abort only denies.",
+        "Its own command rules and prompts see the sandbox's wrapper, not the command.",
     )
     tools: ClassVar[Mapping[str, Mapper]] = {
         "Bash": does("exec", "command"),

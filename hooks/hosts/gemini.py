@@ -88,6 +88,7 @@ class Gemini(Adapter):
         "Calls carry no id, so the log does not say whether one ran.",
         "No hook runs in a folder that the user has not trusted.",
         "A file that the user mentions with `@` is read with no hook.",
+        "Its own command rules and prompts see the sandbox's wrapper, not the command.",
     )
     tools: ClassVar[Mapping[str, Mapper]] = {
         "run_shell_command": does("exec", "command", cwd="dir_path"),

@@ -87,6 +87,7 @@ class Hermes(_plugin.PluginAdapter):
         "`computer_use` and the browser tools that run code always ask.",
         "Paths are judged on this machine, also when the terminal runs in a container or over SSH.",
         "A plugin cannot end the run, so a profile's abort only denies.",
+        "`execute_code` does not run in the sandbox.",
     )
     # Left out, so that they ask: `computer_use`, `ha_call_service`, and the browser tools that run code.
     tools: ClassVar[Mapping[str, Mapper]] = {

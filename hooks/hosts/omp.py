@@ -114,6 +114,7 @@ class Omp(_plugin.PluginAdapter):
         "Input to a running program is read as a shell command, one piece at a time.",
         "An MCP server's name is taken to end at its first underscore.",
         "Another extension can change a call after Cedargate has passed it.",
+        "`eval` and `debug` do not run in the sandbox.",
     )
     tools: ClassVar[Mapping[str, Mapper]] = {
         "bash": lambda call: _run(call, call.text("command")),

@@ -182,8 +182,24 @@ def test_ssh_alone_gets_the_key(repository):
     assert SECRET in (repository.temp / "seen").read_text()
 
 
-def test_a_permitted_checkout_is_no_boundary_violation(repository):
-    repository.bash("git switch -q other", call="c1")
-    assert not repository.hook("PostToolUse", "Bash", {"command": "git switch -q other"}, tool_use_id="c1")
+def test_the_ledger_takes_neither_a_permitted_checkout_nor_a_placeholder_for_a_violation(repository):
+    repository.sh("git switch -qc words; echo two > CLAUDE.md; git commit -qam words; git switch -q main")
+    command = "git switch -q words; sleep 2 >/dev/null 2>&1 &"
+    repository.bash(command, call="c1")
+    assert not repository.hook("PostToolUse", "Bash", {"command": command}, tool_use_id="c1")
     (change,) = repository.json("ledger", "list")
-    assert ("CLAUDE.md" in str(change["paths"]), change["violations"]) == (True, [])
+    assert (change["paths"], change["violations"]) == (["CLAUDE.md"], [])
+
+
+def test_a_project_below_the_top_of_its_repository_can_commit(agent):
+    agent.sh("mv .git .. && git -C .. add -A && git commit -qm moved")
+    agent.ok("echo x > new; git add -A; git commit -qm new; git remote add spare /nowhere")
+    assert agent.sh("git show --format= --name-only; git remote") == "project/new\nspare\n"
+    for path in ("hooks/pre-commit", "config", "commondir"):
+        assert "Read-only" in agent.script(f"echo x >> ../.git/{path}").stderr
+
+
+def test_a_repository_can_be_started(agent):
+    agent.sh("rm -rf .git")
+    agent.ok("git init -q; git add -A; git commit -qm first")
+    assert "server.key" not in agent.sh("git ls-files")

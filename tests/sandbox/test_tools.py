@@ -64,7 +64,10 @@ def test_a_login_goes_to_its_program_alone(agent, installed):
     done = agent.script("echo in | PAGER=mine gh pr list || echo $?; cat ~/.config/gh/hosts.yml")
     assert done.stdout == f"{len(SECRET)}\nin\nlist \n4\n"
     assert done.stderr.count("hosts.yml: Permission denied") == 2
-    for command, rule in (("auth token", "print-credential"), ("gist create ~/.config/gh/hosts.yml", "credential-stores")):
+    for command, rule in (
+        ("auth token", "print-credential"),
+        ("gist create ~/.config/gh/hosts.yml", "credential-stores"),
+    ):
         assert f"[{rule}]" in agent.script(f"gh {command}").stderr
 
 
