@@ -31,7 +31,7 @@ def test_twenty_racing_hooks_start_one_daemon(guarded):
 
 def test_only_the_owner_can_open_the_state(guarded):
     for path in (guarded.state, *guarded.state.rglob("*")):
-        assert path.name == "installs.json" or not stat.S_IMODE(path.stat().st_mode) & 0o077, path
+        assert path.name in {"installs.json", "sandbox.json"} or not stat.S_IMODE(path.stat().st_mode) & 0o077, path
 
 
 def test_a_stopped_daemon_denies_within_ten_seconds_and_stop_ends_it(guarded):

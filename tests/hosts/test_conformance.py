@@ -52,7 +52,8 @@ def hosts_with(key):
 
 
 def governing(machine, names):
-    machine.cli("init", *(f"--host={name}" for name in names))
+    # With the sandbox, some hosts are told to wrap an allowed command. tests/sandbox covers that.
+    machine.cli("init", "--no-sandbox", *(f"--host={name}" for name in names))
     machine.policy(POLICY)
     machine.config('rewrites = [{ id = "uv", match = "pip install", replace = "uv pip install" }]')
     machine.cli("check", "read", "README.md")  # a broken policy would pass every test of a denial
