@@ -3,6 +3,7 @@
 import os
 import threading
 from collections import defaultdict
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from authz.access import UNKNOWN
@@ -44,14 +45,16 @@ class Borders:
         self._beside = beside if within(beside, ground.home) else ""
         self._tops = {*ground.site.roots, ground.home, *filter(None, [self._beside])}
         self._changes = Changes()
+        # Placeholders come and go with each command, so the same few directories are listed again and again.
+        self._holding = lru_cache(maxsize=4096)(partial(holding, ground))
         self._listings: dict[str, _Listing] = {}
         self._found: defaultdict[Border, set[str]] = defaultdict(set)
 
     def current(self) -> dict[Border, set[str]]:
         with self._lock:
             changed = self._changes.since()
-            stale = self._listings.keys() if changed is None else changed & self._listings.keys()
-            for directory in sorted(stale | (self._tops - self._listings.keys())):
+            stale = set(self._listings) if changed is None else changed
+            for directory in sorted(stale | self._tops.difference(self._listings)):
                 if directory in self._listings or directory in self._tops:
                     self._walk(directory)
             return {border: set(paths) for border, paths in self._found.items() if paths}
@@ -68,7 +71,7 @@ class Borders:
                 self._listings[directory] = listing
                 for path, border in listing.borders.items():
                     self._found[border].add(path)
-                pending += listing.directories - self._listings.keys()
+                pending += listing.directories.difference(self._listings)
 
     def _forget(self, start: str, keep: set[str]) -> None:
         pending = [start]
@@ -89,11 +92,11 @@ class Borders:
         if status.st_uid == os.geteuid() and not os.access(directory, os.R_OK | os.X_OK):
             listing.borders[directory] = CLOSED
             return listing
-        outer = holding(ground, directory, directory=True)
+        outer = self._holding(directory, directory=True)
         deep = any(within(directory, root) for root in ground.site.roots)
         for name, is_directory in trees.entries(directory):
             path = os.path.join(directory, name)
-            if (inner := holding(ground, path, directory=is_directory)) != outer:
+            if (inner := self._holding(path, directory=is_directory)) != outer:
                 listing.borders[path] = Border(outer, inner)
             if is_directory and (deep or (directory == self._beside and name[0] != ".")):
                 listing.directories.add(path)

@@ -31,7 +31,7 @@ class Bench:
         self.writer = Writer(Store(places.state), host, places.home)
         self.service = LedgerService(self.writer, host, admin)
         self.server = Server(self.gate.service, threading.Event(), self.service)
-        self.relay = Relay(host, self.writer)
+        self.relay = Relay(host, self.writer, places.state)
         self.service.recover()
 
     def stop(self):
