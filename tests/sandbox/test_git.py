@@ -188,7 +188,7 @@ def test_the_ledger_takes_neither_a_permitted_checkout_nor_a_placeholder_for_a_v
     repository.bash(command, call="c1")
     assert not repository.hook("PostToolUse", "Bash", {"command": command}, tool_use_id="c1")
     (change,) = repository.json("ledger", "list")
-    assert (change["paths"], change["violations"]) == (["CLAUDE.md"], [])
+    assert (list(change["paths"]), change["violations"]) == (["CLAUDE.md"], [])
 
 
 def test_a_project_below_the_top_of_its_repository_can_commit(agent):
