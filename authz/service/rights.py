@@ -39,7 +39,7 @@ class Rights:
         self.working = tuple(root for root in ground.site.roots if root == ground.site.project or within(cwd, root))
         found = git.checkout(ground.site.project)
         apart = found and not any(within(found.common_dir, root) for root in ground.site.roots)
-        self.repository = found.common_dir if found and apart and os.path.isfile(f"{found.common_dir}/HEAD") else ""
+        self.repository = found.common_dir if found and apart else ""
         """Git's directory, where it lies outside the workspace, as for a project in a monorepo."""
 
         self._approving = context._replace(approver=Human("", frozenset(ticket.approver_roles)))
