@@ -44,7 +44,7 @@ def checkout(directory: str) -> Checkout | None:
     for top in ancestors(directory):
         marker = os.path.join(top, ".git")
         # Codex's sandbox leaves an empty `.git` in the working directory while a command runs. Git looks past it too.
-        if os.access(marker, os.F_OK) and (os.access(f"{marker}/HEAD", os.F_OK) or _text(marker)):
+        if os.access(f"{marker}/HEAD" if os.path.isdir(marker) else marker, os.F_OK):
             git_dir = marker if os.path.isdir(marker) else _pointer(marker)
             linked = git_dir != marker and _pointer(f"{git_dir}/commondir")
             return Checkout(top, git_dir, linked or git_dir)
