@@ -35,6 +35,11 @@ def settled(taken: Stamp) -> bool:
     return abs(time.time_ns() - changed_ns) > tick_ns
 
 
+def without_waiting(path: str, flags: int) -> int:
+    """An opener for a path that an agent may have made a named pipe."""
+    return os.open(path, flags | os.O_NONBLOCK)
+
+
 def replace_file(path: str, text: str, mode: int = 0o600) -> None:
     """Write `path` so that a reader sees the old text or the new. An existing file keeps its mode and its links."""
     path = os.path.realpath(path)

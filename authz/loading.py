@@ -12,7 +12,7 @@ from difflib import get_close_matches
 from functools import cache
 
 from authz.errors import PolicyError
-from authz.files import Watch
+from authz.files import Watch, without_waiting
 from authz.places import PROJECT_LAYER, SHIPPED_POLICIES, Places
 from authz.policy.compile import LayerFiles, Policy, Texts, compile_policy
 from authz.policy.layout import CONFIG, CONTRACT, POLICIES, PROFILES
@@ -179,7 +179,7 @@ class _Reading:
 
     def _text(self, path: str) -> str:
         self.watch.see(path)
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), encoding="utf-8-sig") as file:
+        with open(path, encoding="utf-8-sig", opener=without_waiting) as file:
             status = os.fstat(file.fileno())
             if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_FILE_BYTES:
                 raise PolicyError(f"must be a plain file of at most {MAX_FILE_BYTES >> 20} MiB", path)

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from authz.files import Watch, watched
+from authz.files import Watch, watched, without_waiting
 from authz.places import PROJECT_LAYER
 from authz.policy.globs import within
 
@@ -28,7 +28,7 @@ def _text(path: str, watch: Watch | None = None) -> str:
     if watch:
         watch.see(path)
     try:
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), encoding="utf-8", errors="surrogateescape") as file:
+        with open(path, encoding="utf-8", errors="surrogateescape", opener=without_waiting) as file:
             return file.read(16 << 20).strip()
     except (OSError, ValueError, TypeError):
         return ""

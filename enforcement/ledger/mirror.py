@@ -166,7 +166,7 @@ class Mirror:
         while pending:
             directory, adopting = pending.pop()
             self._walked.add(directory)
-            self._events.watch(directory)
+            self._events.follow(directory)
             try:
                 with os.scandir(directory) as entries:
                     listed = {entry.path: status for entry in entries if (status := _status(entry.path))}

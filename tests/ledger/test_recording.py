@@ -10,8 +10,9 @@ from contextlib import closing
 
 import pytest
 
+from authz import inotify
 from authz.errors import StoreError
-from enforcement.ledger import events, mirror, pruning, writer
+from enforcement.ledger import mirror, pruning, writer
 from tests.scratch import SECRET, put
 
 
@@ -61,7 +62,7 @@ def test_a_record_says_who_why_and_from_what(bench):
 @pytest.mark.parametrize("setting", ["git", "no git", "no inotify"])
 def test_all_that_a_failing_script_left_is_seen_and_git_is_untouched(bench, monkeypatch, setting):
     if setting == "no inotify":
-        monkeypatch.setattr(events, "_libc", None)
+        monkeypatch.setattr(inotify, "_libc", None)
     if setting == "no git":
         shutil.rmtree(bench.root / ".git")
     put(bench.root / "untracked", "u\n")
