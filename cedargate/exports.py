@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from authz.errors import InputError
 from authz.policy.compile import Policy
 from authz.service.recall import past_policy
+from authz.store import sealed
 from authz.v1.admin_pb2 import ExportLogRequest
 from cedargate.admin import Admin
 
@@ -40,6 +42,15 @@ def _copy(lines: Iterator[str], write: Callable[[str], int]) -> dict[str, Any]:
     if not records:
         raise InputError("no record matches, so nothing was exported")
     return {"records": records, "public_key": header["public_key"], "problems": header["problems"]}
+
+
+def require_whole(path: str) -> None:
+    """Raises InputError for an export that was cut or edited. Who made it takes `log verify` and a key of your own."""
+    with open(path, "rb") as file:
+        key = re.search(rb'"public_key": ?"([0-9a-f]+)"', file.readline())
+        file.seek(0)
+        if problems := sealed.check(file, key[1].decode() if key else "").problems:
+            raise InputError(f"`{path}` cannot be replayed: {problems[0]}")
 
 
 class History:

@@ -84,6 +84,9 @@ class Adapter(ABC):
     guests: ClassVar[tuple[str, ...]] = ()
     """Other hosts that run the hooks in this one's settings, with payloads of their own."""
 
+    mark: ClassVar[bytes] = b""
+    """For a guest: text that each of its payloads holds, so that most others need not be parsed twice."""
+
     def sent(self, _fields: Mapping[str, object]) -> bool:
         """For a guest: whether a payload with these top-level fields is its own."""
         return False

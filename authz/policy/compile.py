@@ -52,6 +52,7 @@ class Settings:
     """What the layers' configuration comes to, read from the highest layer down."""
 
     roots: list[str] = field(default_factory=list)
+    written_roots: list[str] = field(default_factory=list)
     rewrites: list[Rewrite] = field(default_factory=list)
     programs: list[dict[str, ProgramEntry]] = field(default_factory=list)
     webhooks: list[str] = field(default_factory=list)
@@ -106,6 +107,7 @@ def compile_policy(schema: str, files: Sequence[LayerFiles], project: str, home:
             )
         else:
             settings.roots += roots
+            settings.written_roots += config.roots
         rules = list(_rules(layer, schema, settings.notices))
         ruled_above |= bool(rules) and layer is not files[0]
         # A lower layer cannot hand out a role that this one demands.

@@ -30,6 +30,8 @@ def prune(log: Log, retention: Retention, now_us: int, *, dry_run: bool = False)
     """
     ordinary_us, refusal_us = (now_us - days * _DAY_US for days in (retention.days, retention.refusal_days))
     routine = (_c.kind == "decision") & _c.verdict.in_([Verdict.ALLOW, Verdict.MODIFY])
+    # A call that took an approval is kept as long as its ask.
+    routine &= ~_c.body.contains('"approver":"')
     # An outcome goes with its decision. Verification needs the other two kinds.
     others = ~routine & _c.kind.not_in(["", "outcome", "pruned", "anchor-lost"])
     due = (routine & (_c.time_us < ordinary_us)) | (others & (_c.time_us < min(refusal_us, ordinary_us)))

@@ -34,7 +34,7 @@ _PERIODS = {"day": len("2027-01-31"), "hour": len("2027-01-31 14")}
 
 
 @app.callback(invoke_without_command=True)
-def listing(  # noqa: PLR0913 - one for each filter
+def listing(  # noqa: C901, PLR0913 - one for each filter
     context: typer.Context,
     *,
     verdict: Annotated[list[Verdict] | None, typer.Option(help="Any of these; repeatable.")] = None,
@@ -69,6 +69,10 @@ def listing(  # noqa: PLR0913 - one for each filter
     from cedargate.admin import Admin
     from cedargate.asking import project_of
 
+    if since and until and since >= until:
+        raise typer.BadParameter("`--since` must come before `--until`; a date by itself is its first moment")
+    if path.startswith("/") and path.startswith(inside := f"{project_of(workspace or '.')}/"):
+        workspace, path = inside, path[len(inside) - 1 :]
     texts = {"user": user, "agent": agent, "host": host, "session": session, "repository": repository, "path": path}
     texts |= {"rule": rule, "workspace": workspace and project_of(workspace)}
     wanted = RecordFilter(

@@ -75,5 +75,6 @@ def main() -> None:
     try:
         app()
     except (CedargateError, OSError) as error:
-        terminal.say(f"cedargate: {error}", error=True)
+        cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
+        terminal.say(f"cedargate: {cause}", error=True)
         sys.exit(1)

@@ -176,7 +176,7 @@ def replay(  # noqa: PLR0913 - options
     """Run a candidate policy over this project's recorded decisions, and list the verdicts that flip."""
     from authz.v1.admin_pb2 import ExportLogRequest
     from cedargate.admin import Admin
-    from cedargate.exports import History, exported
+    from cedargate.exports import History, exported, require_whole
     from cedargate.owner.replay import Replay
 
     if source and (since or until):
@@ -184,6 +184,8 @@ def replay(  # noqa: PLR0913 - options
     candidate = read_candidate(directory)
     if not candidate.layers[-1].texts:
         raise InputError(f"`{directory}` has no policies/*.cedar, config.toml or file-contract.yaml")
+    if source:
+        require_whole(source)
     with ExitStack() as stack:
         request = ExportLogRequest(workspace=candidate.project, since_us=since, until_us=until, unsigned=True)
         lines: Iterable[str] = (

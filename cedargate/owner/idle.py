@@ -1,12 +1,14 @@
 """Rules that are valid Cedar and can never fire. Only what is certain is reported, so some go unnoticed."""
 
 import json
+import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import cedarpy
 
-from authz.access import Action
+from authz import analysis
+from authz.access import Action, Command
 from authz.policy.rules import Rule, Uid
 
 Tree = dict[str, Any]
@@ -77,7 +79,26 @@ def _impossible(rule: Rule, claims: list[Claim]) -> str:
         return f"no resource of its actions is in {' and '.join(sorted({f'a `{kind}`' for kind, _ in groups}))}"
     if len(groups & _PLACES) > 1 or sum(kind == "Program" for kind, _ in groups) > 1:
         return "no resource is in two places or two programs at once; join them with `||`"
-    return ""
+    return next(_renamed_flags(groups, claims), "")
+
+
+def _renamed_flags(groups: set[Uid], claims: list[Claim]) -> Iterator[str]:
+    """The analysis gives each flag one spelling, so a test for another never holds."""
+
+    def literals(operator: str, attribute: str) -> list[str]:
+        tests = [tree[operator] for holds, tree in claims if holds and operator in tree]
+        left = {".": {"left": {"Var": "resource"}, "attr": attribute}}
+        return [
+            value for test in tests if test["left"] == left and isinstance(value := test["right"].get("Value"), str)
+        ]
+
+    words = [name for kind, name in groups if kind == "Program"]
+    for flag in literals("contains", "flags") if words else ():
+        line = shlex.join([*words, *" ".join(literals("==", "subcommand")).split(), flag, "x"])
+        accesses = analysis.shell(line, analysis.Scene("/", {}, analysis.Catalog.shipped()))
+        command = next((a.resource for a in accesses if isinstance(a.resource, Command)), Command(""))
+        if command.program == words[0] and command.flags and flag not in command.flags:
+            yield f"the flag `{flag}` is reported as `{'` and `'.join(sorted(command.flags))}`"
 
 
 def _group(tree: Tree) -> Uid | None:

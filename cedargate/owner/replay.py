@@ -105,7 +105,7 @@ class Replay:
         for setting in ("rewrites", "programs"):
             if before and getattr(before.settings, setting) != getattr(after.settings, setting):
                 self.notices.add(f"the candidate's `{setting}` differ, and are not replayed: calls are not read again")
-        if before and len(before.settings.roots) != len(after.settings.roots):
+        if before and before.settings.written_roots != after.settings.written_roots:
             self.notices.add("the candidate's `roots` differ, and are not replayed: each path keeps its zone")
         fresh = tuple(p for p in after.patterns if not before or ("Glob", p.glob) not in before.engine.names)
         same_rules = before is not None and _enforced(before) == _enforced(after)

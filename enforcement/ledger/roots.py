@@ -27,7 +27,7 @@ class Root:
         self.worker = ThreadPoolExecutor(1, "ledger")
         self.jobs, self.announced, self.turn = 0, False, threading.Lock()
         self.mirror: Mirror | None = None
-        self._policy_version: str | None = None
+        self.policy_version: str | None = None
 
         self.unfollowed = "holds the home directory" if f"{home}/".startswith(f"{path.rstrip('/')}/") else ""
         """Why it has no mirror."""
@@ -49,22 +49,22 @@ class Root:
         yield []
 
     def current(self, policy_version: str) -> bool:
-        return policy_version == self._policy_version and self.mirror is not None and self.mirror.current()
+        return policy_version == self.policy_version and self.mirror is not None and self.mirror.current()
 
     def apply_policy(self, version: str, project: str, copier: Copier) -> bool:
         """After a change of policy, let go of what may no longer be read. True if there was any such copy."""
-        if self._policy_version is None:
+        if self.policy_version is None:
             found = self._store.rows("SELECT policy_version FROM roots WHERE root = ?", [self.path])
-            self._policy_version = found[0][0] if found else ""
-        if version == self._policy_version:
+            self.policy_version = found[0][0] if found else ""
+        if version == self.policy_version:
             return False
         kept = [os.fsdecode(path) for (path,) in self._store.rows(_RECORDED, [project])]
         recorded = [(os.fsencode(path),) for path in copier.unreadable(kept)]
         with self._store.transaction() as connection:
             connection.executemany("UPDATE touched SET forgotten = 1 WHERE path = ?", recorded)
-        mirrored = bool(self._policy_version) and self._mirror().rescreen(copier)
+        mirrored = bool(self.policy_version) and self._mirror().rescreen(copier)
         self._store.rows("REPLACE INTO roots VALUES (?, ?, ?)", [self.path, now_us(), version])
-        self._policy_version = version
+        self.policy_version = version
         return bool(recorded or mirrored)
 
     def _mirror(self) -> Mirror:

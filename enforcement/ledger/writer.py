@@ -83,7 +83,9 @@ class Writer:
         call.turn, call.intent, call.derived_from = self._turns.context(session, event.turn)
         if not call.open_ended:
             self.begin(call)
-            self._later(call, self._tidy)
+            if (root := self._roots.live.get(call.root)) is None or root.policy_version != call.policy_version:
+                self._later(call, self._tidy)
+            self._shed()
             return ""
         with self._roots.at_rest(call.root, call.policy_version) as root:
             if root and not call.named:

@@ -25,12 +25,12 @@ def adapter(name: str) -> Adapter:
 def sender(invocation: Invocation) -> Adapter:
     """The host that ran the hook, which may be a guest of the one that it was registered with."""
     registered = adapter(invocation.host)
+    guests = [guest for guest in map(adapter, registered.guests) if guest.mark in invocation.payload]
     try:
-        fields = from_json(invocation.payload, cache_strings=False) if registered.guests else None
+        fields = from_json(invocation.payload) if guests else None
     except ValueError:
         return registered
-    guests = map(adapter, registered.guests if isinstance(fields, dict) else ())
-    return next((guest for guest in guests if guest.sent(fields or {})), registered)
+    return next((guest for guest in guests if isinstance(fields, dict) and guest.sent(fields)), registered)
 
 
 def has_own_hook(guest: Adapter, invocation: Invocation) -> bool:

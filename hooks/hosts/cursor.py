@@ -54,6 +54,7 @@ class Cursor(Adapter):
     name = "cursor"
     title = "Cursor"
     programs = ("cursor-agent", "cursor")
+    mark = b'"cursor_version"'
     limits = (
         "The adapter is built from Cursor's documentation, and has not been run.",
         "Cursor needs an explicit allow, and it is not known whether that skips its own prompt.",

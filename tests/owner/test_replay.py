@@ -101,3 +101,6 @@ def test_an_export_stands_in_for_the_log_and_an_empty_log_does_not_pass(gate, cl
     cli("log", "export", "all.jsonl")
     assert len(replay(FORBID.format('Domain::"example.org"'), "--from", "all.jsonl")) == 1
     assert "line 1" in cli("policy", "replay", ".", "--from", "README.md", expect=1).said
+    export = gate.workspace / "all.jsonl"
+    export.write_text("".join(export.read_text().splitlines(keepends=True)[:-1]))
+    assert "cut short" in cli("policy", "replay", ".cedargate", "--from", "all.jsonl", expect=1).said

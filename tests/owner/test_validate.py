@@ -49,6 +49,10 @@ def test_every_error_has_its_file_its_line_and_a_suggestion(gate, cli):
     [
         (f"{ANY}) when {{ false }};", "cannot all hold"),
         (
+            'forbid (principal, action == Action::"exec", resource in Program::"rm") when { resource.flags.contains("-r") };',
+            "reported as `--recursive`",
+        ),
+        (
             f"{ANY}) when {{ context.unattended }} unless {{ context.approved || context.unattended }};",
             "cannot all hold",
         ),
