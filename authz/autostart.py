@@ -78,32 +78,38 @@ def ensure_running(state: str, timeout_s: float) -> None:
         ServiceError: it failed to start, or did not listen in time.
 
     """
-    import subprocess
-    import threading
-
-    deadline = time.monotonic() + timeout_s
-    child = None
+    deadline, started = time.monotonic() + timeout_s, False
     while not listening(state):
-        if child is not None and child.poll() is not None:
-            raise ServiceError(f"the service failed to start: {_last_line(log_path(state))}")
-        if child is None and (lock := take_lock(state)) is not None:
-            with open(os.open(log_path(state), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab") as log:
-                child = subprocess.Popen(
-                    [sys.executable, "-I", "-m", "cedargate.daemon", state, str(lock)],
-                    stdin=subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
-                    cwd="/",
-                    # The daemon outlives its starter, so it does not keep the starter's secrets.
-                    env={name: value for name, value in os.environ.items() if _inherited(name)},
-                    pass_fds=[lock],
-                    start_new_session=True,
-                )
-            os.close(lock)
-            threading.Thread(target=child.wait, daemon=True).start()
+        if (lock := take_lock(state)) is not None:
+            try:
+                if started:
+                    raise ServiceError(f"the service failed to start: {_last_line(log_path(state))}")
+                _spawn(state, lock)
+            finally:
+                os.close(lock)
+            started = True
         if time.monotonic() > deadline:
             raise ServiceError(f"the service did not start within {timeout_s:.0f} s")
         time.sleep(_POLL_S)
+
+
+def _spawn(state: str, lock: int) -> None:
+    """Through a shell that leaves at once. A starter may have neither a child nor a thread to reap one with."""
+    import subprocess
+
+    with open(os.open(log_path(state), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab") as log:
+        subprocess.run(
+            ["/bin/sh", "-c", '"$@" &', "sh", sys.executable, "-I", "-m", "cedargate.daemon", state, str(lock)],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            cwd="/",
+            # The daemon outlives its starter, so it does not keep the starter's secrets.
+            env={name: value for name, value in os.environ.items() if _inherited(name)},
+            pass_fds=[lock],
+            start_new_session=True,
+            check=False,
+        )
 
 
 def _inherited(name: str) -> bool:

@@ -31,7 +31,8 @@ def ask(kind: str, streams: tuple[int, ...] = (), **fields: object) -> "dict[str
                 _signal.signal(number, lambda received, _: broker.send(bytes([received])))
         answer: dict[str, Any] = json.loads(channel.receive(broker)[0])
     except OSError as error:
-        raise RefusedError(f"Cedargate's service does not answer ({error.strerror}): run the command again") from None
+        remedy = "Call the tool again; under `cedargate run`, the user must start the run anew"
+        raise RefusedError(f"Cedargate's service does not answer ({error.strerror}). {remedy}") from None
     if "refusal" in answer:
         raise RefusedError(answer["refusal"])
     return answer

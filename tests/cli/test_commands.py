@@ -155,3 +155,8 @@ def test_the_demo_touches_nothing_of_the_users(machine):
     output = machine.cli("demo").stdout
     assert all(f"\n{verdict} " in output for verdict in ("allow", "ask", "deny"))
     assert sorted(machine.home.rglob("*")) == before
+
+
+def test_run_starts_the_service_by_itself(guarded):
+    guarded.stop()
+    assert guarded.cli("run", "--", "echo", "confined").stdout == "confined\n"

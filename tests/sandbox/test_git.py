@@ -203,3 +203,20 @@ def test_a_repository_can_be_started(agent):
     agent.sh("rm -rf .git")
     agent.ok("git init -q; git add -A; git commit -qm first")
     assert "server.key" not in agent.sh("git ls-files")
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["git apply $TMPDIR/p", "git apply -p 1 < $TMPDIR/p", "cat $TMPDIR/p | git -C . apply -", "git am $TMPDIR/p"],
+)
+def test_a_patch_that_touches_a_protected_file_is_refused_before_it_costs_the_others(repository, command):
+    repository.sh(
+        "git switch -qc patch; echo y >> docs/guide.md; git mv .github/workflows/ci.yml moved; git commit -qam patch;"
+        "git format-patch -1 --stdout > $TMPDIR/p; git switch -q main"
+    )
+    done = repository.script(command)
+    assert ".github/workflows/ci.yml`, which is protected" in done.stderr
+    eventually(lambda: not repository.placeholders())
+    assert repository.sh("git status --porcelain") == ""
+    assert repository.script("git apply --exclude=moved --exclude=.github/* < $TMPDIR/p").returncode == 0
+    assert repository.sh("git diff --name-only") == "docs/guide.md\n"

@@ -16,6 +16,7 @@ import subprocess
 
 from enforcement.sandbox import door
 from enforcement.sandbox.git.forecast import METHODS, Forecast
+from enforcement.sandbox.git.patching import PATCHING, patched
 from enforcement.sandbox.git.repository import Command, Repository
 from enforcement.sandbox.git.stale import stale_files
 from enforcement.sandbox.launcher import given_environment
@@ -37,7 +38,18 @@ _CONFIGURE = {
     "switch",
     "worktree",
 }
-_COMPARE = {*_LIST_UNTRACKED, *METHODS, "am", "apply", "describe", "diff", "diff-files", "diff-index", "update-index"}
+_COMPARE = {
+    *_LIST_UNTRACKED,
+    *METHODS,
+    *PATCHING,
+    "mv",
+    "rm",
+    "describe",
+    "diff",
+    "diff-files",
+    "diff-index",
+    "update-index",
+}
 _NO_ALIAS = {*_CONFIGURE, *_COMPARE, "clean", "clone", "init", ""}
 _MAX_ALIASES = 10
 
@@ -97,6 +109,7 @@ class _View:
     def needs(self) -> dict[str, object]:
         git, command = self._git, self._command
         self._refuse_stale()
+        self._refuse_patch()
         proofs = self._proofs() if command.name in _COMPARE and door.exists() else {}
         settings = f"{git.common_dir}/config"
         configures = command.name in _CONFIGURE and self._kinds.get(settings) == READ_ONLY
@@ -143,8 +156,19 @@ class _View:
             fetch = subprocess.run([*git.git, "fetch", *quiet, *command.operands], env=given_environment(), check=False)
             if fetch.returncode:
                 raise door.RefusedError("The fetch failed, so nothing was pulled.")
-        changes = Forecast(git, command, unchanged).changes()
-        # Git replaces a file, which takes a writable directory too.
+        return self._walled(Forecast(git, command, unchanged).changes())
+
+    def _refuse_patch(self) -> None:
+        """A patch is the agent's own writing, so it gets none of a checkout's rights."""
+        patching = self._command.name in PATCHING and self._git.top and self._protected
+        if patching and (walled := self._walled(patched(self._git, self._command))):
+            raise door.RefusedError(
+                f"Cedargate refused this: the patch changes `{self._git.relative(walled[0])}`, which is protected. "
+                "Nothing was changed. Apply the rest with `--exclude=PATH`, and make that change in a call of its own."
+            )
+
+    def _walled(self, changes: set[str]) -> list[str]:
+        """Git replaces a file, which takes a writable directory too."""
         return sorted(
             path
             for path in changes

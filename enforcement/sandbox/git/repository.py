@@ -17,6 +17,7 @@ _WITH_VALUE = {
     "rebase": "-s -X -x --strategy --strategy-option --exec --onto",
     "cherry-pick": "-m -X --mainline --strategy --strategy-option",
     "revert": "-m -X --mainline --strategy --strategy-option",
+    **dict.fromkeys(["am", "apply"], "-p -C --directory --exclude --include --whitespace --patch-format"),
     "stash": "-m --message",
     "config": "-f -t --file --type --default",
 }
