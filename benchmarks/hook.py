@@ -35,6 +35,8 @@ def variants(machine):
     claude = ["/bin/sh", "-c", machine.hook_command()]
     found["claude: shell"] = claude, lambda n: machine.payload("Bash", {"command": COMMANDS[n % 3].format(n=n)})
     found["claude: deny"] = claude, lambda n: machine.payload("Read", {"file_path": f"src/{n}/.env"})
+    edit = {"file_path": "src/app.py", "old_string": "x = 1"}
+    found["claude: edit"] = claude, lambda n: machine.payload("Edit", edit | {"new_string": f"x = {n}"})
     content = "x = 1\n" * 20_000
     found["claude: 120 kB write"] = (
         claude,

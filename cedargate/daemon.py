@@ -87,6 +87,7 @@ def serve(places: Places, lock: int) -> None:
     listener.stop(GRACE_S)
     warden.stop()
     writer.close()
+    relay.close()
     server.stop(GRACE_S)
     connection.close()
     _attempt(gate.keep_house)

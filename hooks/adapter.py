@@ -69,6 +69,9 @@ class Adapter(ABC):
     prompts: ClassVar[bool] = False
     """Whether `ask` is safe: the call waits for a human, and is refused where there is none, in every mode."""
 
+    fails_closed: ClassVar[bool] = False
+    """Whether, as we register it, the host blocks a call whose hook was killed or ended in any error."""
+
     per_project: ClassVar[bool] = False
     """Whether a hook in a project's settings fires in its subdirectories and worktrees. If not, ours is the user's."""
 

@@ -54,7 +54,7 @@ class Installs(BaseModel):
             if project or adapter(host).per_project or not self._projects_of(host):
                 return None
             scope = "known"
-        return Hook(sys.executable, state, host, scope)
+        return Hook(sys.executable, state, host, scope, adapter(host).fails_closed)
 
     def register(self, plan: Plan, state: str, target: Target, hosts: Iterable[str]) -> None:
         for host in hosts:

@@ -25,13 +25,20 @@ class Hook:
     state: str
     host: str
     scope: Scope
+    host_fails_closed: bool = False
 
     def arguments(self, phase: Phase) -> list[str]:
         return [self.python, "-IS", SHIM, self.state, self.host, self.scope, phase]
 
     def command(self, phase: Phase) -> str:
-        """For a shell. A host lets the call run on most other statuses, such as that of a missing interpreter."""
-        return f"{shlex.join(self.arguments(phase))} || exit {0 if phase in NOTED else 2}"
+        """For a shell. Left to itself, a host lets the call run on most statuses but 2.
+
+        If the host is set to block when a hook is killed, the shell need not stay to see that, which is quicker.
+        """
+        shim, failing = shlex.join(self.arguments(phase)), f"exit {0 if phase in NOTED else 2}"
+        if self.host_fails_closed and phase not in NOTED:
+            return f"test -x {shlex.quote(self.python)} || {failing}; exec {shim}"
+        return f"{shim} || {failing}"
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from authz.client import refusal, session_for
 from authz.connection import Connection
 from authz.errors import CedargateError, InputError, ServiceError
 from authz.screen import Screen
+from authz.streams import CheckStreams
 from authz.text import encodable
 from authz.v1 import authz_pb2 as pb
 from authz.wire import MAX_CALL_BYTES
@@ -26,8 +27,12 @@ from hooks.rescue import NOTED
 class Relay:
     def __init__(self, connection: Connection, ledger: Writer, state: str) -> None:
         self._connection, self._ledger = connection, ledger
+        self._checks = CheckStreams(connection)
         self._state, self._passed = state, confining.Passed()
         self._opened = lru_cache(maxsize=1024)(self._open)
+
+    def close(self) -> None:
+        self._checks.close()
 
     def answer(self, invocation: Invocation) -> Reply:
         """Never raises: whatever goes wrong denies."""
@@ -68,7 +73,7 @@ class Relay:
             detail=call.detail(operations),
             wants_footprint=True,
         )
-        decision = self._connection.call("Check", pb.CheckRequest(call=request)).decision
+        decision = self._checks.check(request)
         reply = _encode(adapter, decision, call, operations)
         if not reply.status and not invocation.confined:
             reply = self._confine(adapter, invocation, call, decision, operations) or reply

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 from authz.errors import CedargateError
 from authz.places import Places
 from authz.service.server import _Methods
+from cedargate import asking
 from cedargate.admin import Admin
 from cedargate.cli.main import app
 
@@ -45,5 +46,6 @@ def command_line(gate, monkeypatch):
     monkeypatch.setenv("HOME", str(gate.home))
     monkeypatch.delenv("CEDARGATE_PROFILE", raising=False)
     monkeypatch.setattr(Places, "from_environment", lambda: gate.places)
+    monkeypatch.setattr(asking, "Connection", lambda *_: Direct(gate))
     monkeypatch.setattr(Admin, "__init__", lambda admin, *_, **__: setattr(admin, "connection", Direct(gate)))
     return CommandLine()

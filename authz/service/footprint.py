@@ -6,10 +6,12 @@ from authz.access import UNKNOWN, Action, Command, File, Resource, Tool
 from authz.facts import paths
 from authz.policy.compile import Policy
 from authz.policy.config import Ledger
+from authz.policy.query import Agent, Query
 from authz.service.judge import Case
 from authz.service.wording import safe
 from authz.text import encodable
 from authz.v1.authz_pb2 import Footprint, LedgerLimits
+from authz.verdict import Verdict
 
 MAX_PATHS = 1000
 
@@ -39,14 +41,14 @@ def footprint(case: Case) -> Footprint | None:
     if case.policy is None or not enabled(case.policy):
         return None
     reads: dict[str, None] = {}
-    files: dict[File, None] = {}
+    files: dict[File, list[Query]] = {}
     for finding in case.findings:
         file = finding.access.resource
         if isinstance(file, File) and UNKNOWN not in file.path:
             if finding.access.action is Action.READ:
                 reads[finding.target] = None
             elif _TEMP not in finding.query.parents:
-                files[file] = None
+                files.setdefault(file, []).append(finding.query)
     changes = [_real(file, case.cwd) for file in list(files)[:MAX_PATHS]]
     open_ended = len(files) > MAX_PATHS or any(path.endswith("/") for path in changes)
     runners = [resource for finding in case.findings if _runs_code(resource := finding.access.resource)]
@@ -57,10 +59,21 @@ def footprint(case: Case) -> Footprint | None:
         root=encodable(case.root),
         reads=map(safe, list(reads)[:MAX_PATHS]),
         changes=[os.fsencode(path) for path in changes if not path.startswith(("/dev/", "/proc/"))],
+        readable=[
+            os.fsencode(path)
+            for path, asked in zip(changes, files.values(), strict=False)
+            if not path.endswith("/") and _readable(case, case.policy, asked)
+        ],
         open_ended=open_ended or any(operation.HasField("code") for operation in case.call.operations),
         by_git=len(git) == len(runners) and any(name.partition(" ")[0] in _GIT_CHECKS_OUT for name in git),
         limits=limits(case.policy),
     )
+
+
+def _readable(case: Case, policy: Policy, asked: list[Query]) -> bool:
+    agent, context = Agent(case.session.host), case.context._replace(tool="")
+    reads = (query._replace(action=Action.READ) for query in asked)
+    return all(policy.engine.answer(agent, query, context).observed.verdict is Verdict.ALLOW for query in reads)
 
 
 def _real(file: File, cwd: str) -> str:

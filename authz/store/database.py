@@ -8,7 +8,18 @@ from contextlib import contextmanager
 from operator import itemgetter
 from typing import Any
 
-from sqlalchemy import URL, Column, Connection, Select, Table, create_engine, event, insert, inspect
+from sqlalchemy import (
+    URL,
+    Column,
+    Connection,
+    PoolProxiedConnection,
+    Select,
+    Table,
+    create_engine,
+    event,
+    insert,
+    inspect,
+)
 from sqlalchemy.exc import SQLAlchemyError
 
 from authz.errors import StoreError
@@ -52,8 +63,13 @@ class Database:
         try:
             if self.replaced():
                 raise StoreError(f"`{self.name}` cannot be written: it was removed or replaced")
-            with self._reporting("written"), self._writer.begin():
-                yield self._writer
+            with self._reporting("written"):
+                try:
+                    yield self._writer
+                    self._transactor().commit()
+                except BaseException:
+                    self._transactor().rollback()
+                    raise
         finally:
             self._lock.release()
 
@@ -95,6 +111,10 @@ class Database:
         with self._lock:
             self._writer.close()
             self._engine.dispose()
+
+    def _transactor(self) -> Connection | PoolProxiedConnection:
+        """SQLAlchemy knows of no transaction if only an `inserter` has written."""
+        return self._writer if self._writer.in_transaction() else self._writer.connection
 
     def _identity(self) -> int | None:
         try:

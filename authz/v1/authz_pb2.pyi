@@ -162,7 +162,7 @@ class Decision(_message.Message):
     def __init__(self, id: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., message: _Optional[str] = ..., rules: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., policy_version: _Optional[str] = ..., rewritten: _Optional[_Iterable[_Union[Operation, _Mapping]]] = ..., observed: _Optional[_Union[Verdict, str]] = ..., approval: _Optional[str] = ..., abort: _Optional[bool] = ..., ticket: _Optional[str] = ..., footprint: _Optional[_Union[Footprint, _Mapping]] = ...) -> None: ...
 
 class Footprint(_message.Message):
-    __slots__ = ("project", "root", "reads", "changes", "open_ended", "limits", "by_git")
+    __slots__ = ("project", "root", "reads", "changes", "open_ended", "limits", "by_git", "readable")
     PROJECT_FIELD_NUMBER: _ClassVar[int]
     ROOT_FIELD_NUMBER: _ClassVar[int]
     READS_FIELD_NUMBER: _ClassVar[int]
@@ -170,6 +170,7 @@ class Footprint(_message.Message):
     OPEN_ENDED_FIELD_NUMBER: _ClassVar[int]
     LIMITS_FIELD_NUMBER: _ClassVar[int]
     BY_GIT_FIELD_NUMBER: _ClassVar[int]
+    READABLE_FIELD_NUMBER: _ClassVar[int]
     project: str
     root: str
     reads: _containers.RepeatedScalarFieldContainer[str]
@@ -177,7 +178,8 @@ class Footprint(_message.Message):
     open_ended: bool
     limits: LedgerLimits
     by_git: bool
-    def __init__(self, project: _Optional[str] = ..., root: _Optional[str] = ..., reads: _Optional[_Iterable[str]] = ..., changes: _Optional[_Iterable[bytes]] = ..., open_ended: _Optional[bool] = ..., limits: _Optional[_Union[LedgerLimits, _Mapping]] = ..., by_git: _Optional[bool] = ...) -> None: ...
+    readable: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, project: _Optional[str] = ..., root: _Optional[str] = ..., reads: _Optional[_Iterable[str]] = ..., changes: _Optional[_Iterable[bytes]] = ..., open_ended: _Optional[bool] = ..., limits: _Optional[_Union[LedgerLimits, _Mapping]] = ..., by_git: _Optional[bool] = ..., readable: _Optional[_Iterable[bytes]] = ...) -> None: ...
 
 class LedgerLimits(_message.Message):
     __slots__ = ("days", "bytes", "file_bytes")

@@ -76,6 +76,9 @@ class OpenCall(BaseModel):
     named: list[str] = Field(default_factory=list)
     """The paths that it was expected to change. One that ends in `/` stands for a tree."""
 
+    readable: set[str] = Field(default_factory=set)
+    """Those of them that may be copied with no further question."""
+
     before: dict[str, State | None] = Field(default_factory=dict)
     """Of the named paths that no mirror follows for it."""
 

@@ -33,8 +33,7 @@ class Keeper:
         screen = Screen(self._connection, self._token(call.actor.host or "cli", call.project))
 
         def unreadable(paths: list[str]) -> Collection[str]:
-            """A file is screened once for each call, not at both its start and its end."""
-            return screen.refused("read", [path for path in paths if not ((s := call.before.get(path)) and s.hash)])
+            return screen.refused("read", [path for path in paths if path not in call.readable])
 
         with self._lock:
             self._copying += 1

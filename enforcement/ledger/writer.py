@@ -51,6 +51,7 @@ def opened(event: Event, decision: pb.Decision) -> OpenCall:
         decision=decision.id,
         policy_version=decision.policy_version,
         open_ended=footprint.open_ended,
+        readable=set(map(os.fsdecode, footprint.readable)),
         by_git=footprint.by_git,
         named=list(map(os.fsdecode, footprint.changes)),
         file_bytes=footprint.limits.file_bytes,

@@ -73,6 +73,7 @@ class Claude(Adapter):
     relocating: ClassVar[Mapping[str, tuple[str, ...]]] = {
         "CLAUDE_CONFIG_DIR": ("settings.json", "settings.local.json", ".claude.json", "hooks", "plugins")
     }
+    fails_closed = True
     limits = (
         "A file that the user mentions with `@` is read with no hook.",
         "`--bare` and `--safe-mode` skip every hook but a managed one.",

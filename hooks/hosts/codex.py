@@ -43,6 +43,7 @@ class Codex(Adapter):
     relocating: ClassVar[Mapping[str, tuple[str, ...]]] = {
         "CODEX_HOME": ("config.toml", "hooks.json", "hooks", "plugins", "rules")
     }
+    fails_closed = True
     limits = (
         "Text typed into a running program (`write_stdin`), and the hosted web search, fire no hook.",
         "The hook is not told which shell the model chose, so every command is read as bash.",

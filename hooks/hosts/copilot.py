@@ -53,6 +53,7 @@ class Copilot(Adapter):
         "COPILOT_HOME": ("settings.json", "config.json", "mcp-config.json", "hooks", "installed-plugins")
     }
     mark = b'"timestamp"'
+    fails_closed = True
     limits = (
         "The adapter is built from Copilot's documentation, and has not been run.",
         "The names of MCP tools are not documented, so each asks as an unknown tool.",

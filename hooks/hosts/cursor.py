@@ -55,6 +55,7 @@ class Cursor(Adapter):
     title = "Cursor"
     programs = ("cursor-agent", "cursor")
     mark = b'"cursor_version"'
+    fails_closed = True
     limits = (
         "The adapter is built from Cursor's documentation, and has not been run.",
         "Cursor needs an explicit allow, and it is not known whether that skips its own prompt.",

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import stat
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -56,7 +57,7 @@ def test_a_daemon_that_cannot_start_denies_with_the_cause(guarded):
 
 def test_a_missing_interpreter_denies(guarded):
     settings = guarded.workspace / ".claude/settings.local.json"
-    settings.write_text(settings.read_text().replace(" -IS ", "-gone -IS "))
+    settings.write_text(settings.read_text().replace(sys.executable, "/gone"))
     assert guarded.hook(*READ)[0] == "deny"
 
 

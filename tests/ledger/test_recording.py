@@ -343,3 +343,11 @@ def test_a_call_left_open_by_a_session_that_ended_casts_no_doubt(bench):
     bench.send("rest", session_id="old")
     bench.script("touch made")
     assert bench.rollback(session="s1")["record"]
+
+
+def test_a_file_that_may_be_written_and_not_read_is_not_copied(bench):
+    bench.gate.policy('forbid (principal, action == Action::"read", resource in Glob::"drop/**");')
+    put(bench.root / "drop/box", "first letter")
+    bench.write("drop/box", "second letter")
+    bench.shell("echo third letter >> drop/box")
+    assert not any(text in bench.copies() for text in (b"first letter", b"second letter"))
