@@ -93,6 +93,11 @@ class Mirror:
             for path in sorted({*dirty, *also}):
                 self._revisit(path)
         self._mark_moved_secrets(copier)
+        # A path that has a copy may be read, until `rescreen` says otherwise.
+        screen, entries = copier.unreadable, self.entries
+        copier = copier._replace(
+            unreadable=lambda paths: screen([p for p in paths if not (p in entries and entries[p].hash)])
+        )
         found = copier.copied(self._within(budget))
         changes = [
             Change(path, self.entries.get(path), state)
