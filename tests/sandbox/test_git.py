@@ -220,3 +220,12 @@ def test_a_patch_that_touches_a_protected_file_is_refused_before_it_costs_the_ot
     assert repository.sh("git status --porcelain") == ""
     assert repository.script("git apply --exclude=moved --exclude=.github/* < $TMPDIR/p").returncode == 0
     assert repository.sh("git diff --name-only") == "docs/guide.md\n"
+
+
+def test_an_approved_patch_applies(repository):
+    repository.sh(
+        "echo y | tee -a docs/guide.md .github/workflows/ci.yml CLAUDE.md; git diff > $TMPDIR/p; git checkout -q ."
+    )
+    done = repository.bash(f"git apply {repository.temp}/p", verdict="ask")
+    assert done.returncode == 0, done.stderr
+    assert repository.sh("git diff --name-only").split() == [".github/workflows/ci.yml", "CLAUDE.md", "docs/guide.md"]
