@@ -14,6 +14,8 @@ SHIM = os.path.join(os.path.dirname(os.path.abspath(__file__)), "cedargate_shim.
 TIMEOUT_S = 15
 """For the host. The shim gives up, and denies, well before."""
 
+_NO_PYTHON = shlex.quote("Cedargate denied this call: its Python is missing. A human must run cedargate init again.")
+
 Phase = Literal["before", "after", "start", "prompt", "rest"]
 Scope = Literal["all", "known"]
 """Whether the hook governs every project that it fires in, or only those set up for Cedargate."""
@@ -37,7 +39,7 @@ class Hook:
         """
         shim, failing = shlex.join(self.arguments(phase)), f"exit {0 if phase in NOTED else 2}"
         if self.host_fails_closed and phase not in NOTED:
-            return f"test -x {shlex.quote(self.python)} || {failing}; exec {shim}"
+            return f"test -x {shlex.quote(self.python)} || {{ echo {_NO_PYTHON} >&2; {failing}; }}; exec {shim}"
         return f"{shim} || {failing}"
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from authz.facts import changes
+from authz import inotify
 from authz.facts.borders import Borders
 from authz.v1.authz_pb2 import Session
 from tests.scratch import put
@@ -21,7 +21,7 @@ def ground_of(gate):
 @pytest.mark.parametrize("with_events", [True, False])
 def test_after_any_changes(gate, monkeypatch, with_events):
     if not with_events:
-        monkeypatch.setattr(changes, "_WANTED", 0)
+        monkeypatch.setattr(inotify, "_libc", None)
     ground, chance = ground_of(gate), random.Random(1)
     kept = Borders(ground)
 

@@ -60,7 +60,8 @@ def test_the_migrations_build_the_tables_and_the_service_runs_on_them(gate, requ
     assert denied.id in "".join(
         piece.text for piece in export(gate.service, None, ExportLogRequest(workspace=str(gate.workspace)))
     )
-    assert list(prune(gate.service.log, Retention(), now_us() + 200 * 86_400_000_000)) == [1]
+    gate.check(read="README.md")
+    assert list(prune(gate.service.log, Retention(), now_us() + 200 * 86_400_000_000)) == [1], "the approved call stays"
     gate.service.keep_house()
     *_, report = verify(gate.service.log)
     assert (report.problems, report.signed_through) == ([], report.total)
