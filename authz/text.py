@@ -54,3 +54,8 @@ def timestamp(microseconds: int) -> str:
 
 def microseconds(moment: datetime) -> int:
     return (moment.astimezone() - _EPOCH) // timedelta(microseconds=1)
+
+
+def label(text: str) -> str:
+    """An id or a name that the host gave."""
+    return one_line(shortened(text, 200))

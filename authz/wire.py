@@ -1,6 +1,6 @@
 """Stubs and handlers, built from the proto's own descriptors."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import grpc
@@ -70,3 +70,8 @@ def serve(
         for method in service.methods
     }
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service.full_name, handlers)])
+
+
+def plain_rules(rules: Iterable[authz_pb2.Rule]) -> list[dict[str, str]]:
+    """As the log and `--json` give them."""
+    return [{"id": rule.id, "reason": rule.reason, "layer": rule.layer, "source": rule.source} for rule in rules]

@@ -4,7 +4,7 @@ import hashlib
 import json
 
 from authz.errors import CedargateError
-from authz.text import one_line, shortened
+from authz.text import label
 from authz.v1.authz_pb2 import Decision
 from enforcement.ledger.calls import Actor
 from enforcement.ledger.writer import Event, Writer
@@ -14,15 +14,11 @@ from hooks.calls import ToolCall
 TASK_VARIABLE = "CEDARGATE_TASK"
 
 
-def _label(text: str) -> str:
-    return one_line(shortened(text, 200))
-
-
 def event(host: str, invocation: Invocation, call: ToolCall, token: str) -> Event:
-    names = map(_label, (call.session, call.subagent_id, call.subagent_kind))
+    names = map(label, (call.session, call.subagent_id, call.subagent_kind))
     actor = Actor(host=host, **dict(zip(("session", "subagent", "subagent_kind"), names, strict=True)))
     task = invocation.environment.get(TASK_VARIABLE, "")
-    return Event(_key(host, call), actor, token, _label(call.tool), _label(call.turn), _label(task))
+    return Event(_key(host, call), actor, token, label(call.tool), label(call.turn), label(task))
 
 
 def _key(host: str, call: ToolCall) -> str:
@@ -48,7 +44,7 @@ def after(ledger: Writer, host: str, call: ToolCall) -> str:
         return f"Cedargate could not record this call's changes yet: {error}."
     if not record or not (violations := record["violations"]):
         return ""
-    listed = [f"{found['action']} `{_label(found['path'])}` [{', '.join(found['rules'])}]" for found in violations[:5]]
+    listed = [f"{found['action']} `{label(found['path'])}` [{', '.join(found['rules'])}]" for found in violations[:5]]
     more = f" and {len(violations) - 5} more" if len(violations) > 5 else ""
     return (
         f"Cedargate: while this call ran, files changed that the policy protects: {', '.join(listed)}{more}. "

@@ -6,7 +6,6 @@ evaluated, and answers are kept under a key that covers all that the rules read.
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -133,17 +132,10 @@ class Layer:
         raise RuntimeError(f"Cedar could not evaluate the query: {error}")
 
 
-@dataclass
-class Tally:
-    hits: int = 0
-    misses: int = 0
-
-
 class Engine:
     def __init__(self, layers: Sequence[Layer], schema: str) -> None:
         self.layers = layers
         self.names = frozenset(name for layer in layers for rule in layer.rules for name in rule.names)
-        self.tally = Tally()
         self._reads = frozenset(name for layer in layers for rule in layer.rules for name in rule.reads)
         self._schema = parse_schema(schema)
         self._answers: dict[Hashable, Answer] = {}
@@ -151,9 +143,7 @@ class Engine:
     def answer(self, agent: Principal, query: Query, context: Context) -> Answer:
         key = self.key(agent, query, context)
         if (known := self._answers.get(key)) is not None:
-            self.tally.hits += 1
             return known
-        self.tally.misses += 1
         rulings = [(layer, layer.rule_on(agent, query, context, self._schema)) for layer in self.layers]
         answer = Answer(
             combine([ruling for layer, ruling in rulings if not layer.observing]),

@@ -19,11 +19,11 @@ from authz.policy.query import Human
 from authz.redact import redact
 from authz.service import wording
 from authz.service.judge import Case
-from authz.service.record import label, summary
+from authz.service.record import summary
 from authz.store.chain import Body
 from authz.store.log import Entry, now_us
 from authz.store.tables import approvals
-from authz.text import timestamp
+from authz.text import label, timestamp
 from authz.v1.authz_pb2 import Call
 from authz.verdict import Verdict
 

@@ -18,7 +18,7 @@ from authz.store.chain import Body
 from authz.store.log import now_us
 from authz.store.retention import prune
 from authz.store.verify import verify
-from authz.text import one_line, timestamp
+from authz.text import label, one_line, timestamp
 from authz.v1 import admin_pb2 as admin
 from authz.v1.authz_pb2 import Call
 
@@ -91,7 +91,7 @@ class Auditing:
             yield admin.PruneLogResponse(records=count, days=kept.days, refusal_days=kept.refusal_days)
 
     def Freeze(self, request: admin.FreezeRequest) -> admin.FreezeResponse:
-        self._gate.freezes.set(record.label(request.session), safe(request.reason), lift=request.lift)
+        self._gate.freezes.set(label(request.session), safe(request.reason), lift=request.lift)
         return admin.FreezeResponse(frozen=sorted(self._gate.freezes.sessions))
 
     def RecordDraft(self, request: admin.RecordDraftRequest) -> admin.RecordDraftResponse:

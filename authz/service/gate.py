@@ -23,7 +23,7 @@ from authz.store.freezes import Freezes
 from authz.store.log import Log, new_id
 from authz.store.projects import Projects
 from authz.switch import recorded, sandboxed
-from authz.text import encodable, one_line
+from authz.text import encodable, label, one_line
 from authz.v1 import authz_pb2 as pb
 from authz.verdict import Verdict
 from authz.wire import ENCODED
@@ -132,9 +132,7 @@ class Gate:
         if not call_id or outcome not in {pb.OUTCOME_RAN, pb.OUTCOME_FAILED}:
             raise InputError("an outcome needs the call's id, and what became of it")
         with self.log.entry() as entry:
-            found = entry.connection.execute(
-                search.decision_for(record.label(session.id), record.label(call_id))
-            ).first()
+            found = entry.connection.execute(search.decision_for(label(session.id), label(call_id))).first()
             if found is None:
                 return
             fields = {"decision": found.id, "outcome": "ran" if outcome == pb.OUTCOME_RAN else "failed"}
@@ -177,7 +175,7 @@ class Gate:
         try:
             case.session = self.tokens.session(case.call.token)
             self.judge.hear(case, sitting)
-            if case.governed and self.freezes.holds(record.label(case.session.id)):
+            if case.governed and self.freezes.holds(label(case.session.id)):
                 case.fail("a human has frozen this session. Stop, and tell the user.").frozen = True
         except PolicyError as error:
             cause = wording.safe(str(error), 1000)

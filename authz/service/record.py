@@ -11,9 +11,10 @@ from authz.policy.query import Value
 from authz.service.judge import Case, Finding
 from authz.service.wording import deciding, rule_of, safe
 from authz.store.chain import Body
-from authz.text import one_line, shortened
-from authz.v1.authz_pb2 import Operation, Rule
+from authz.text import label, one_line
+from authz.v1.authz_pb2 import Operation
 from authz.verdict import Verdict
+from authz.wire import plain_rules
 
 MAX_LISTED = 200
 MAX_COMMAND_LENGTH = 2000
@@ -30,11 +31,6 @@ def os_user() -> str:
         return str(os.geteuid())
 
 
-def label(text: str) -> str:
-    """An id or a name that the host gave."""
-    return one_line(shortened(text, 200))
-
-
 def body(case: Case, verdict: Verdict, user: str) -> Body:
     session, call, observed = case.session, case.call, case.observed
     repository, commit = case.revision
@@ -43,7 +39,7 @@ def body(case: Case, verdict: Verdict, user: str) -> Body:
     optional = {
         "failure": case.failure,
         "observed": observed.verdict if stricter else "",
-        "observed_rules": _rules(map(rule_of, observed.causes)) if stricter else [],
+        "observed_rules": plain_rules(map(rule_of, observed.causes)) if stricter else [],
         "rewritten": _operations(case.rewritten),
         "accesses_left_out": len(case.findings) - len(listed),
         "root": safe(case.root, 1000) if case.root != case.project else "",
@@ -59,7 +55,7 @@ def body(case: Case, verdict: Verdict, user: str) -> Body:
         "verdict": verdict,
         "tool": label(call.tool),
         "operations": _operations(call.operations),
-        "rules": _rules(deciding(case)),
+        "rules": plain_rules(deciding(case)),
         "accesses": [_access(finding) for finding in listed],
         "policy_version": case.policy.version if case.policy else "",
         "user": user,
@@ -73,10 +69,6 @@ def body(case: Case, verdict: Verdict, user: str) -> Body:
         "commit": commit,
         "permission_mode": label(call.permission_mode),
     } | {key: value for key, value in optional.items() if value}
-
-
-def _rules(rules: Iterable[Rule]) -> list[Body]:
-    return [{"id": rule.id, "reason": rule.reason, "layer": rule.layer, "source": rule.source} for rule in rules]
 
 
 def _operations(operations: Iterable[Operation]) -> list[Body]:

@@ -9,6 +9,7 @@ from authz.policy.engine import combine
 from authz.service import record, wording
 from authz.service.gate import Gate
 from authz.service.judge import MAX_OPERATIONS, Case
+from authz.text import label
 from authz.v1 import authz_pb2 as pb
 from authz.verdict import Verdict
 from authz.wire import ENCODED
@@ -60,8 +61,8 @@ def _log_violation(gate: Gate, case: Case, project: str, decision: str, found: p
     fields = {
         "workspace": project,
         "host": case.session.host,
-        "session": record.label(case.session.id),
-        "decision": record.label(decision),
+        "session": label(case.session.id),
+        "decision": label(decision),
         "policy_version": found.policy_version,
         "summary": ", ".join(f"{access.action} {access.target}" for access in refused),
         "rules": list(

@@ -1,8 +1,7 @@
 """`check` and `capabilities`."""
 
 import os
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,17 +12,10 @@ from authz.verdict import Verdict
 from cedargate.cli import terminal
 from cedargate.cli.terminal import AsJson
 
-if TYPE_CHECKING:
-    from authz.v1.authz_pb2 import Rule
-
 Host = Annotated[str, typer.Option(metavar="NAME", help="Ask as an agent of this host.")]
 Profile = Annotated[str | None, typer.Option(metavar="NAME", help="Ask as an unattended run under this profile.")]
 
 _EXIT = {Verdict.ALLOW: 0, Verdict.MODIFY: 0, Verdict.DENY: 1, Verdict.ASK: 3}
-
-
-def _rules(rules: Iterable["Rule"]) -> list[dict[str, str]]:
-    return [{"id": rule.id, "reason": rule.reason, "layer": rule.layer, "source": rule.source} for rule in rules]
 
 
 def check(
@@ -36,7 +28,7 @@ def check(
 ) -> None:
     """Try a call as an agent here, without running or logging it. Exits 0 on allow or modify, 1 on deny, 3 on ask."""
     from authz.client import operation
-    from authz.wire import decoded
+    from authz.wire import decoded, plain_rules
     from cedargate.asking import Asker
 
     answer = Asker(Places.from_environment(), os.getcwd(), host, profile).dry_run(operation(action, target))
@@ -47,7 +39,7 @@ def check(
                 "action": found.action,
                 "target": found.target,
                 "verdict": decoded(found.verdict),
-                "rules": _rules(found.rules),
+                "rules": plain_rules(found.rules),
             }
             | ({"observed": decoded(found.observed)} if found.observed else {})
             for found in answer.accesses
@@ -55,7 +47,7 @@ def check(
         terminal.emit({
             "verdict": verdict,
             "message": decision.message,
-            "rules": _rules(decision.rules),
+            "rules": plain_rules(decision.rules),
             "observed": decoded(decision.observed) if decision.observed else None,
             "rewritten": next((changed.exec for changed in decision.rewritten), None),
             "policy_version": decision.policy_version,
@@ -78,7 +70,7 @@ def check(
 
 def capabilities(*, host: Host = "", profile: Profile = None, as_json: AsJson = False) -> None:
     """Say what an agent may do here, and what each host cannot enforce."""
-    from authz.wire import decoded
+    from authz.wire import decoded, plain_rules
     from cedargate.asking import Asker
     from cedargate.setup import Setup
     from enforcement.sandbox import probe
@@ -98,7 +90,7 @@ def capabilities(*, host: Host = "", profile: Profile = None, as_json: AsJson = 
             "workspace": found.workspace,
             "policy": {"state": state, "version": found.policy_version, "error": found.policy_error or None},
             "write": {"verdict": decoded(found.write), "roots": list(found.roots)},
-            **{name: _rules(getattr(found, name)) for name in ("denies", "asks", "observes")},
+            **{name: plain_rules(getattr(found, name)) for name in ("denies", "asks", "observes")},
             "sandbox": found.sandbox,
             "ledger": found.ledger,
             "notices": list(found.notices),
