@@ -36,6 +36,7 @@ class Effect(StrEnum):
     UNDETERMINED = "undetermined"
     UNANALYSED = "unanalysed"
     GOVERN = "govern"
+    REQUEST = "request"
     INSTALL_HOOKS = "install-hooks"
     SKIP_HOOKS = "skip-hooks"
 

@@ -16,6 +16,8 @@ from authz.verdict import Verdict
 from authz.wire import decoded
 
 PROFILE_VARIABLE = "CEDARGATE_PROFILE"
+TASK_VARIABLE = "CEDARGATE_TASK"
+WORKER_VARIABLE = "CEDARGATE_WORKER"
 BATCH = 1000
 
 ActionName = Literal["read", "write", "delete", "exec", "network", "dispatch", "use"]
@@ -81,6 +83,8 @@ def session_for(host: str, directory: str, environment: Mapping[str, str], profi
         workspace=directory,
         profile=environment.get(PROFILE_VARIABLE, "") if profile is None else profile,
         temp_dir=encodable(temp_dir) if os.path.isabs(temp_dir) else "",
+        worker=encodable(environment.get(WORKER_VARIABLE, "")),
+        task=encodable(environment.get(TASK_VARIABLE, "")),
     )
 
 

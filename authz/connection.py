@@ -34,12 +34,12 @@ class Connection:
         self._channel: grpc.Channel | None = None
         self._stubs: dict[str, Any] = {}
 
-    def call(self, method: str, request: Message) -> Any:  # noqa: ANN401 - each RPC has its own type
+    def call(self, method: str, request: Message, *, patient: bool = False) -> Any:  # noqa: ANN401 - each RPC has its own type
         """Raises InputError when the request is refused as malformed, and ServiceError for anything else."""
         for last in (False, True):
             stubs = self._open()
             try:
-                return stubs[method](request, timeout=self._timeout_s, metadata=self._metadata)
+                return stubs[method](request, timeout=None if patient else self._timeout_s, metadata=self._metadata)
             except grpc.RpcError as error:
                 # A new service may have taken the socket.
                 if self._lost(error, stubs) and not last:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache
+from typing import Any
 
 from authz.errors import PolicyError
 from authz.files import Watch, without_waiting
@@ -206,3 +207,20 @@ def _meant(name: str) -> str:
     endings = {CONFIG: {"toml"}, CONTRACT: {"yaml", "yml"}, POLICIES: {""}, PROFILES: {""}}
     stems = {entry.partition(".")[0]: entry for entry in endings if ending in endings[entry]}
     return next((stems[close] for close in get_close_matches(stem, stems, 1, 0.7)), "")
+
+
+def past_policy(layers: list[dict[str, Any]], project: str, home: str, profile: str) -> Policy:
+    """From the files that the store kept. Raises PolicyError if today's schema does not take them.
+
+    Projects with the same files share a version, so the project's layer is put where this one has it.
+    """
+    files = [
+        LayerFiles(
+            layer["name"],
+            f"{project}/{PROJECT_LAYER}" if layer["name"] == "project" else layer["directory"],
+            tuple(map(tuple, layer["texts"])),
+            layer["trusted"],
+        )
+        for layer in layers
+    ]
+    return compile_policy(shipped("schema.cedarschema"), files, project, home, profile)

@@ -49,5 +49,16 @@ class Places:
         saved = {"version": 1, "home": self.home, "user_layer": self.user_layer}
         replace_file(os.path.join(self.state, "places.json"), json.dumps(saved))
 
+    @property
+    def worker_temps(self) -> str:
+        """Beside the state, which no agent may enter."""
+        return f"{self.state}-workers"
+
+    def worker_files(self, worker: str) -> str:
+        return os.path.join(self.state, "workers", worker)
+
+    def task_files(self, task: str) -> str:
+        return os.path.join(self.state, "tasks", task)
+
     def key(self, name: str) -> str:
         return os.path.join(self.state, "keys", name)

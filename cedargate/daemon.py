@@ -24,6 +24,8 @@ from authz.store.database import Database
 from enforcement.ledger.service import LedgerService
 from enforcement.ledger.store import Store
 from enforcement.ledger.writer import Writer
+from enforcement.sandbox import gates
+from enforcement.sandbox.orders import Orders
 from enforcement.sandbox.warden import Warden
 from hooks.listener import Listener, answered
 from hooks.relay import Relay
@@ -59,7 +61,7 @@ def serve(places: Places, lock: int) -> None:
     ledger = LedgerService(
         writer, connection, Connection(places.state, "admin", key=secret(places.key("admin")), start=False)
     )
-    server = Server(gate, stopping, ledger)
+    server = Server(gate, stopping, ledger, partial(gates.run, Orders(places.state, connection)))
     _attempt(ledger.recover)
     analysis.Catalog.shipped()
     gc.freeze()

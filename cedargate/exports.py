@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from authz.errors import InputError
+from authz.loading import past_policy
 from authz.policy.compile import Policy
-from authz.service.recall import past_policy
 from authz.store import sealed
 from authz.v1.admin_pb2 import ExportLogRequest
 from cedargate.admin import Admin

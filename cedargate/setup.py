@@ -1,6 +1,7 @@
 """Working out what `init` and `uninstall` change."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,6 +18,7 @@ from hooks.plan import Plan
 from hooks.registration import Target
 
 _PRESET = "recommended.cedar"
+_SUPERVISED = "supervised.cedar"
 
 
 @dataclass(frozen=True)
@@ -36,11 +38,13 @@ class Setup:
     def installs(self, plan: Plan | None = None) -> Installs:
         return Installs.read(plan or Plan(), self.places.state)
 
-    def install(self, names: Sequence[str], *, observe: bool, sandbox: bool = True) -> Plan:
+    def install(self, names: Sequence[str], *, observe: bool, sandbox: bool = True, supervised: bool = False) -> Plan:
         plan = Plan()
         switch = switch_path(self.places.state)
         plan.write(switch, switched(plan.read(switch), self.project, on=sandbox))
         self._write_policy(plan, observe=observe)
+        if supervised:
+            self._supervise(plan)
         installs = self.installs(plan)
         installs.set_hosts(self.project, [*installs.hosts(self.project), *names])
         installs.register(plan, self.places.state, self.target, installs.hosts(self.project))
@@ -76,6 +80,14 @@ class Setup:
                 raise InputError(f"{config}: not valid TOML: {error}. Nothing was changed") from None
             document["mode"] = "observe"
             plan.write(config, tomlkit.dumps(document))
+
+    def _supervise(self, plan: Plan) -> None:
+        rules, config = os.path.join(self.layer, POLICIES, _SUPERVISED), os.path.join(self.layer, CONFIG)
+        if plan.read(rules) is None:
+            plan.write(rules, _preset(_SUPERVISED))
+            text = plan.read(config) or ""
+            if not re.search(r"(?m)^\s*\[*\s*(?:workers|budgets|gates)\b", text):
+                plan.write(config, "\n\n".join(filter(None, [text.rstrip(), _preset("supervised.toml")])))
 
 
 def _preset(name: str) -> str:

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from authz.errors import InputError
+from enforcement.launcher.starting import Headless
 from hooks.calls import Mapper, ToolCall
 from hooks.hits import Unreadable
 from hooks.plan import Plan
@@ -89,6 +90,13 @@ class Adapter(ABC):
 
     mark: ClassVar[bytes] = b""
     """For a guest: text that each of its payloads holds, so that most others need not be parsed twice."""
+
+    vendor_variables: ClassVar[str] = ""
+    """A pattern for the variables that a worker of this host is given: its own vendor's, and no other's."""
+
+    def headless(self, _model: str, _effort: str | None) -> Headless:
+        """How to run it on a prompt from stdin, with its own prompts and sandbox off: ours take their place."""
+        raise InputError(f"{self.title} cannot be a worker: Claude Code and Codex can")
 
     def sent(self, _fields: Mapping[str, object]) -> bool:
         """For a guest: whether a payload with these top-level fields is its own."""

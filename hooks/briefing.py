@@ -21,10 +21,16 @@ def briefing(limits: GetCapabilitiesResponse) -> str:
         f"Cedargate checks every tool call against the policy of {limits.workspace}. Work as usual.",
         f"Denied: changes to Cedargate, to your host's settings and to git's hooks{_names(denies, '; ')}.",
         f"Needs a human's approval{_names(asks, ': ')}." if asks else "",
+        _leased(limits) if limits.supervised else "",
         _SANDBOX if limits.sandbox else "",
         "A refusal says why, and what to do instead. Do not reach for the same thing another way: tell the user.",
     ]
     return "\n".join(filter(None, lines))
+
+
+def _leased(limits: GetCapabilitiesResponse) -> str:
+    held = ", ".join(limits.leased[:MAX_RULES]) or "none yet"
+    return f"Changes to the workspace need a lease, which a human grants. Yours: {held}. See `cedargate lease list`."
 
 
 def _names(rules: Sequence[Rule], lead: str) -> str:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 
+from authz.client import TASK_VARIABLE
 from authz.errors import CedargateError
 from authz.text import label
 from authz.v1.authz_pb2 import Decision
@@ -10,8 +11,6 @@ from enforcement.ledger.calls import Actor
 from enforcement.ledger.writer import Event, Writer
 from hooks.adapter import Invocation
 from hooks.calls import ToolCall
-
-TASK_VARIABLE = "CEDARGATE_TASK"
 
 
 def event(host: str, invocation: Invocation, call: ToolCall, token: str) -> Event:

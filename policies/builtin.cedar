@@ -95,6 +95,15 @@ unless {
 @instead("Ask the user to run it.")
 forbid (principal, action == Action::"exec", resource in Effect::"govern");
 
+@id("builtin-human-actions")
+@reason("Only a human approves, grants, launches or rolls back.")
+@instead("Ask the user to do it.")
+forbid (principal is Agent, action in [Action::"approve", Action::"grant", Action::"launch", Action::"rollback"], resource);
+
+@id("builtin-others-temp")
+@reason("This is another worker's own directory.")
+forbid (principal, action in [Action::"read", Action::"change"], resource in Zone::"others-temp");
+
 @id("builtin-hooks-off")
 @reason("This starts an agent host with its hooks off.")
 @instead("Start it without that flag or variable.")

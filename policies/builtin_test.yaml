@@ -44,3 +44,9 @@ cases:
   - exec: echo "never closed
     expect: ask
     rule: builtin-unanalysed
+  - govern: [approve, grant, launch, rollback]
+    expect: deny
+    rule: builtin-human-actions
+  - read: ~/.local/state/cedargate-workers/w-1/report.md
+    expect: deny
+    rule: builtin-others-temp

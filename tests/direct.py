@@ -18,7 +18,7 @@ class Direct:
         self._gate = gate
 
     def call(self, method, request):
-        return getattr(_Methods(self._gate.service, threading.Event(), self), method)(request)
+        return getattr(_Methods(self._gate.service, threading.Event(), self, None), method)(request)
 
     def stream(self, method, request):
         return self.ListChanges(request) if method == "ListChanges" else self.call(method, request)

@@ -13,7 +13,7 @@ from authz.analysis.values import DOWNLOADED, plain, unread_path
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _INTERPRETER = re.compile(r"#! *(?:\S*/env +)?(?:\S*/)?(\S+)")
-_HERE_ONLY = frozenset({Effect.UNDETERMINED, Effect.GOVERN, Effect.SKIP_HOOKS})
+_HERE_ONLY = frozenset({Effect.UNDETERMINED, Effect.GOVERN, Effect.REQUEST, Effect.SKIP_HOOKS})
 
 
 def mark_undetermined(call: Call, text: str) -> None:

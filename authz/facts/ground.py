@@ -9,6 +9,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from authz.facts import git, paths
+from authz.facts.claims import Claims
 from authz.places import INSTALLED_AT, PACKAGES, Places
 from authz.policy.compile import Policy
 from authz.policy.globs import within
@@ -19,6 +20,7 @@ TEMP_DIRECTORIES = ("/tmp", "/var/tmp", "/dev/shm")  # noqa: S108 - named, not u
 OUTSIDE: Uid = "Zone", "outside"
 _WORKSPACE: Uid = "Zone", "workspace"
 _TEMP: Uid = "Zone", "temp"
+_OWN_TEMP: Uid = "Zone", "own-temp"
 
 
 class Site(NamedTuple):
@@ -29,6 +31,8 @@ class Site(NamedTuple):
     started_in: str
     temp_dir: str
     settings_paths: tuple[str, ...]
+    worker: str = ""
+    claims: Claims | None = None
 
     def root_of(self, directory: str) -> str:
         return max((root for root in self.roots if within(directory, root)), key=len, default=self.project)
@@ -68,6 +72,8 @@ class Ground:
         )
         self._guarded = dict.fromkeys(setup, ("Zone", "cedargate-setup"))
         self._guarded |= dict.fromkeys(_and_real(places.state), ("Zone", "cedargate-state"))
+        self._guarded |= dict.fromkeys(_and_real(places.worker_temps), ("Zone", "others-temp"))
+        self._own = set(_and_real(f"{places.worker_temps}/{where.worker}") if where.worker else ())
         working = [where.project, *(root for root in where.roots if within(where.started_in, root))]
         self._above: dict[str, set[Uid]] = {}
         for zone, directories in (("workspace-root", working), ("home-root", [self.home])):
@@ -79,14 +85,15 @@ class Ground:
         """The zones and globs of a normalised absolute path."""
         place = self._step(self._directory(path.rpartition("/")[0]), path)
         matched = self.policy.globs.match(path, place.roots, self.home, directory=directory)
-        return frozenset(
-            [place.zone, *place.guarded, *self._above.get(path, ()), *[("Glob", glob) for glob in matched]]
-        )
+        found = [place.zone, *place.guarded, *self._above.get(path, ()), *[("Glob", glob) for glob in matched]]
+        if (claims := self.site.claims) and place.roots:
+            found += claims.groups(path, place.roots[-1], directory=directory)
+        return frozenset(found)
 
     @property
     def landmarks(self) -> set[str]:
         """The paths at which a zone begins."""
-        return {*self._roots, *self._temps, *self._guarded, self.home}
+        return {*self._roots, *self._temps, *self._guarded, *self._own, self.home}
 
     def linked_from(self, path: str) -> list[str]:
         """The names that well-known links give to a real path."""
@@ -99,6 +106,9 @@ class Ground:
                 return prefix + path[len(directory) + 1 :] or "."
         return path
 
+    def unshown(self, shown: str) -> str:
+        return self.home + shown[1:] if shown.startswith("~/") else os.path.join(self.site.project, shown)
+
     def _descend(self, directory: str) -> Place:
         place = Place()
         for path in reversed(list(git.ancestors(directory or "/"))):
@@ -107,6 +117,8 @@ class Ground:
 
     def _step(self, parent: Place, path: str) -> Place:
         """The innermost of workspace, temp and home decides the zone, but nothing inside a workspace leaves it."""
+        if path in self._own:
+            return Place(_TEMP, (), frozenset([_OWN_TEMP]))
         if path in self._guarded:
             parent = parent._replace(guarded=parent.guarded | {self._guarded[path]})
         if path in self._roots:

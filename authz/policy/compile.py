@@ -10,14 +10,14 @@ from typing import NamedTuple
 from authz.analysis.entry import ProgramEntry
 from authz.errors import PolicyError
 from authz.policy import globs
-from authz.policy.config import Config, Ledger, Rewrite
+from authz.policy.config import Budget, Check, Config, Ledger, Rewrite, WorkerProfile
 from authz.policy.contract import compile_contract
 from authz.policy.documents import read_toml
 from authz.policy.engine import Engine, Layer, approver_roles
 from authz.policy.layout import CONFIG, CONTRACT, PROFILES
 from authz.policy.rules import Rule, parse_rules
 
-_LOOSENING = ("roots", "rewrites", "programs", "approvals", "roles")
+_LOOSENING = ("roots", "rewrites", "programs", "approvals", "roles", "workers", "gates")
 
 Texts = tuple[tuple[str, str], ...]
 """Each file's path below a layer's directory, and its text."""
@@ -60,6 +60,11 @@ class Settings:
     reserved: set[str] = field(default_factory=set)
     notices: list[str] = field(default_factory=list)
     ledger: Ledger | None = None
+    workers: dict[str, WorkerProfile] = field(default_factory=dict)
+    directories: list[str] = field(default_factory=list)
+    budgets: dict[str, Budget] = field(default_factory=dict)
+    gates: dict[str, Check] = field(default_factory=dict)
+    knowledge_characters: int | None = None
     enforced: bool = False
     observing: bool = False
     """Whether any layer so far insists on enforcing, and whether the last one only observes."""
@@ -82,9 +87,20 @@ class Settings:
         self.webhooks += [str(config.approvals.webhook)] if config.approvals.webhook else []
         for role, users in config.roles.items():
             self.roles[role] = self.roles.get(role, frozenset(users)) & frozenset(users)
+        self._add_work(config, layer)
         if profile in config.profiles:
             self.profile_found = True
             self.abort_on_ask |= config.profiles[profile].on_ask == "abort"
+
+    def _add_work(self, config: Config, layer: LayerFiles) -> None:
+        self.workers, self.gates = config.workers | self.workers, config.gates | self.gates
+        self.knowledge_characters = self.knowledge_characters or config.knowledge_characters
+        for kind, budget in config.budgets.items():
+            self.budgets[kind] = self.budgets.get(kind, budget).within(budget)
+        if config.launcher.directories and layer.name == "project":
+            self.notices.append(f"{layer.directory}/{CONFIG}: `launcher` counts only in the system or user layer")
+        else:
+            self.directories += config.launcher.directories
 
 
 def compile_policy(schema: str, files: Sequence[LayerFiles], project: str, home: str, profile: str = "") -> Policy:
@@ -123,11 +139,21 @@ def compile_policy(schema: str, files: Sequence[LayerFiles], project: str, home:
         raise PolicyError(f"no policy permits anything in `{project}`: run `cedargate init` there, or add a permit")
     if profile and not settings.profile_found:
         raise PolicyError(f"there is no profile `{profile}`: add `[profiles.{profile}]` to {CONFIG}")
-    engine = Engine(layers, schema)
-    patterns = tuple(pattern for kind, name in sorted(engine.names) if kind == "Glob" for pattern in globs.parse(name))
     loaded = [schema, [(layer.name, layer.texts, layer.trusted) for layer in files]]
     version = hashlib.sha256(json.dumps(loaded).encode()).hexdigest()[:16]
-    return Policy(version, tuple(files), engine, patterns, globs.GlobSet(patterns), settings)
+    return _policy(version, tuple(files), Engine(layers, schema), settings)
+
+
+def held_to(policy: Policy, earlier: Policy) -> Policy:
+    """Allows only what both do."""
+    kept = [layer for layer in earlier.engine.layers if layer.name != "builtin" and not layer.observing]
+    engine = Engine([*policy.engine.layers, *kept], policy.engine.schema)
+    return _policy(policy.version, policy.files, engine, policy.settings)
+
+
+def _policy(version: str, files: tuple[LayerFiles, ...], engine: Engine, settings: Settings) -> Policy:
+    patterns = tuple(pattern for kind, name in sorted(engine.names) if kind == "Glob" for pattern in globs.parse(name))
+    return Policy(version, files, engine, patterns, globs.GlobSet(patterns), settings)
 
 
 def _config(layer: LayerFiles, notices: list[str]) -> Config:
@@ -139,7 +165,7 @@ def _config(layer: LayerFiles, notices: list[str]) -> Config:
         return config
     waiting = [key for key in _LOOSENING if key in config.model_fields_set] + ["mode"] * (config.mode == "observe")
     notices += [f"{path}: `{key}` does not count until a human runs `cedargate policy accept`" for key in waiting]
-    return Config(profiles=config.profiles, sandbox=config.sandbox)
+    return Config(profiles=config.profiles, sandbox=config.sandbox, budgets=config.budgets)
 
 
 def _absolute(root: str, project: str, home: str) -> str:

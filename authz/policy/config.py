@@ -1,13 +1,16 @@
 """A layer's `config.toml`."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import Field, HttpUrl, PositiveInt, StringConstraints
+from pydantic import AfterValidator, Field, HttpUrl, PositiveInt, StringConstraints
 
 from authz.analysis.entry import ProgramEntry
 from authz.policy.documents import Document
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, pattern=r"^[^\x00\n]*$")]
+Word = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
+Amount = Annotated[int, Field(gt=0, le=10**15)]
 
 
 class Rewrite(Document):
@@ -48,6 +51,55 @@ class Ledger(Document):
     file_megabytes: PositiveInt = Field(16, le=512)
 
 
+class WorkerProfile(Document):
+    """All that a project may say of how a worker starts."""
+
+    role: Word
+    host: Word
+    tier: Word
+    model: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._:/-]{0,127}$")]
+    effort: Literal["low", "medium", "high", "xhigh", "max"] | None = None
+    mode: Literal["read-only", "workspace-write"] = "read-only"
+
+
+class Launcher(Document):
+    directories: tuple[Annotated[str, StringConstraints(pattern=r"^~?/[^\x00\n:]*$")], ...] = ()
+    """Where hosts are installed, beside the usual places."""
+
+
+class Budget(Document):
+    each: Amount | None = None
+    """For one task, or one worker outside any."""
+
+    pool: Amount | None = None
+
+    def within(self, other: "Budget") -> "Budget":
+        pairs = (self.each, other.each), (self.pool, other.pool)
+        each, pool = (min(filter(None, pair), default=None) for pair in pairs)
+        return Budget(each=each, pool=pool)
+
+
+def _counting(pattern: str) -> str:
+    try:
+        if re.compile(pattern).groups == 1:
+            return pattern
+    except re.error as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+    raise ValueError("it needs exactly one group, around the number")
+
+
+class Check(Document):
+    """A gate."""
+
+    argv: tuple[Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")], ...] = Field(min_length=1)
+    count: Annotated[str, AfterValidator(_counting)] | None = None
+    """Finds the number of tests in its output."""
+
+    writes: tuple[Text, ...] = ()
+    service: str = ""
+    minutes: PositiveInt = Field(15, le=240)
+
+
 class Config(Document):
     version: Literal[1] = 1
     mode: Literal["enforce", "observe"] | None = None
@@ -59,6 +111,11 @@ class Config(Document):
     approvals: Approvals = Approvals()
     sandbox: Sandbox = Sandbox()
     ledger: Ledger | None = None
+    workers: dict[Word, WorkerProfile] = Field(default_factory=dict)
+    launcher: Launcher = Launcher()
+    budgets: dict[Word, Budget] = Field(default_factory=dict)
+    gates: dict[Word, Check] = Field(default_factory=dict)
+    knowledge_characters: PositiveInt | None = None
 
     roles: dict[str, tuple[Text, ...]] = Field(default_factory=dict)
     """The OS users who hold each approver role."""

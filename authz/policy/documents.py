@@ -67,16 +67,21 @@ def _validate(model: type[D], data: object, path: str, line_of: Callable[[Locati
     try:
         return model.model_validate(data)
     except ValidationError as invalid:
-        # A mistyped key is also a missing one, and the typing mistake is the more useful to hear of.
-        error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
-        key = ".".join(part for part in error["loc"] if isinstance(part, str))
-        causes = {
-            "extra_forbidden": f"unknown key `{key}`",
-            "missing": f"`{key}` is missing",
-            "model_type": f"`{key or 'the file'}` must hold keys and values",
-        }
-        cause = causes.get(error["type"]) or f"`{key}`: {error['msg'].removeprefix('Value error, ')}"
-        raise PolicyError(cause, path, line_of(error["loc"])) from None
+        cause, location = complaint(invalid)
+        raise PolicyError(cause, path, line_of(location)) from None
+
+
+def complaint(invalid: ValidationError) -> tuple[str, Location]:
+    # A mistyped key is also a missing one, and the typing mistake is the more useful to hear of.
+    error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
+    key = ".".join(part for part in error["loc"] if isinstance(part, str))
+    causes = {
+        "extra_forbidden": f"unknown key `{key}`",
+        "missing": f"`{key}` is missing",
+        "model_type": f"`{key or 'the file'}` must hold keys and values",
+    }
+    said = error["msg"].removeprefix("Value error, ")
+    return causes.get(error["type"]) or (f"`{key}`: {said}" if key else said), error["loc"]
 
 
 def _yaml_line(node: yaml.Node | None, location: Location) -> int:

@@ -11,14 +11,15 @@ from typing import NamedTuple
 
 import cedarpy
 
-from authz.policy.query import Context, Human, Principal, Query, cedar_request
+from authz.policy.query import Agent, Context, Human, Principal, Query, cedar_request
 from authz.policy.rules import EVERYTHING, Rule, Uid, parse_schema
 from authz.verdict import Verdict, strictest
 
 CACHED_ANSWERS = 8192
-GOVERNANCE = ("approve", "grant", "launch", "transition", "rollback")
+GOVERNANCE = ("approve", "grant", "launch", "transition", "rollback", "request")
 
 _GROUPS = dict.fromkeys(["write", "delete"], "change") | dict.fromkeys(GOVERNANCE, "govern")
+_CLAIMED = frozenset(("Zone", name) for name in ("leased", "deletable", "locked"))
 _PERMIT_ALL = "permit (principal, action, resource);"
 
 
@@ -137,14 +138,19 @@ class Engine:
         self.layers = layers
         self.names = frozenset(name for layer in layers for rule in layer.rules for name in rule.names)
         self._reads = frozenset(name for layer in layers for rule in layer.rules for name in rule.reads)
-        self._schema = parse_schema(schema)
+        self.supervises = bool(self._reads & {"work", EVERYTHING} or self.names & _CLAIMED)
+        """Whether any rule depends on leases, locks, budgets or tasks."""
+
+        self.schema, self._schema = schema, parse_schema(schema)
         self._answers: dict[Hashable, Answer] = {}
 
     def answer(self, agent: Principal, query: Query, context: Context) -> Answer:
         key = self.key(agent, query, context)
         if (known := self._answers.get(key)) is not None:
             return known
-        rulings = [(layer, layer.rule_on(agent, query, context, self._schema)) for layer in self.layers]
+        # A worker's subagent never has more than the worker.
+        askers = [agent, agent._replace(kind="")] if isinstance(agent, Agent) and agent.role and agent.kind else [agent]
+        rulings = [(layer, layer.rule_on(one, query, context, self._schema)) for one in askers for layer in self.layers]
         answer = Answer(
             combine([ruling for layer, ruling in rulings if not layer.observing]),
             combine([ruling for _, ruling in rulings]),
@@ -171,4 +177,6 @@ class Engine:
             context.via,
             context.unattended,
             context.approver,
+            context.work if self.supervises else None,
+            context.about,
         )

@@ -140,17 +140,17 @@ class GlobSet:
 
     def match(self, path: str, roots: Iterable[str], home: str, *, directory: bool = False) -> set[str]:
         """The globs that match a normalised absolute path. `roots` are the workspace roots that hold it."""
-        parent, _, name = _composed(path).rpartition("/")
+        parent, _, name = composed(path).rpartition("/")
         candidates = self._for_directory(parent) + self._candidates_for(name)
         if not candidates:
             return set()
-        absolute = [_composed(path.lstrip("/"))]
-        relative = [_composed(path[len(root) :].lstrip("/")) for root in roots]
+        absolute = [composed(path.lstrip("/"))]
+        relative = [composed(path[len(root) :].lstrip("/")) for root in roots]
         subjects = {
             Base.WORKSPACE: relative,
             # Inside the workspace, the names of the directories above it have no say.
             Base.ANYWHERE: relative or absolute,
-            Base.HOME: [_composed(path[len(home) :].lstrip("/"))] if within(path, home) else [],
+            Base.HOME: [composed(path[len(home) :].lstrip("/"))] if within(path, home) else [],
             Base.ROOT: absolute,
         }
         return {
@@ -179,5 +179,5 @@ def within(path: str, directory: str) -> bool:
     return path.startswith(directory) and (path[len(directory) : len(directory) + 1] in {"", "/"} or directory == "/")
 
 
-def _composed(text: str) -> str:
+def composed(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", text)

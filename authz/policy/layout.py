@@ -2,5 +2,6 @@
 
 CONFIG = "config.toml"
 CONTRACT = "file-contract.yaml"
+KNOWLEDGE = "knowledge.yaml"
 POLICIES = "policies"
 PROFILES = "profiles"

@@ -25,7 +25,7 @@ MAX_OPERATORS = 200
 _TOKENS = re.compile(
     r'(?P<comment>//[^\n]*)|"(?:\\.|[^"\\])*"|(?P<operator>[(\[{.+*!-]|&&|\|\||\bif\b)|\w+|\S', re.DOTALL
 )
-_ANNOTATIONS = frozenset(["id", "reason", "instead", "observe", "risk", "approver"])
+_ANNOTATIONS = frozenset(["id", "reason", "instead", "observe", "risk", "approver", "signal"])
 _UNNAMED = {"File": 'Glob::"..."', "Command": 'Program::"..."', "Endpoint": 'Domain::"..."'}
 
 

@@ -139,6 +139,7 @@ def _open(case: Case, entry: Entry, digest: str, now: int) -> Body:
         "tool": label(case.call.tool),
         "cwd": case.cwd,
         "risk": risk,
+        "task": case.standing.task,
         "roles": sorted(approver_roles(cause.rule for cause in causes)),
         "rules": [
             {"id": cause.id, "layer": cause.layer, "reason": cause.reason, "digest": _key(cause)} for cause in causes

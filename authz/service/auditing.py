@@ -6,8 +6,9 @@ from contextlib import suppress
 from functools import lru_cache
 
 from authz.errors import CedargateError, InputError
+from authz.loading import past_policy
 from authz.policy.compile import Policy
-from authz.service import approvals, recall, record, upkeep
+from authz.service import approvals, record, upkeep
 from authz.service.explain import deciding_rules, explain
 from authz.service.export import Ledger, export
 from authz.service.gate import Gate
@@ -108,4 +109,4 @@ class Auditing:
 
 @lru_cache(maxsize=8)
 def _past(gate: Gate, version: str, project: str, profile: str) -> Policy:
-    return recall.past_policy(gate.projects.layers(version), project, gate.places.home, profile)
+    return past_policy(gate.projects.layers(version), project, gate.places.home, profile)

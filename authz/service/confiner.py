@@ -1,25 +1,29 @@
 """Answers `Confine`: the policy's decisions about one command, in the shape that a sandbox takes."""
 
+import json
 import os
 import time
 
 from authz.access import Action
 from authz.errors import InputError
-from authz.policy.query import Agent, Context, Query
+from authz.policy.query import Context, Query, Work
 from authz.service import tickets
 from authz.service.gate import Gate
 from authz.service.programs import known
 from authz.service.rights import Rights
 from authz.service.walls import walls_for
 from authz.v1 import authz_pb2 as pb
+from authz.work.standing import name_of
 
 
 def rights_of(gate: Gate, ticket: pb.Ticket) -> Rights:
     """Raises PolicyError when the policy is missing or invalid."""
     session = gate.tokens.session(ticket.token)
-    ground = gate.judge.ground(gate.judge.site(session), session.profile)
-    context = Context(ticket.tool, int(time.time()), bool(session.profile), via="process", command=ticket.command)
-    return Rights(ground, Agent(session.host, session.subagent_kind), context, ticket)
+    ground, standing = gate.judge.stand(session, gate.judge.site(session), frozenset(ticket.leases))
+    # A command is not held back by what it has itself brought about, such as a hold or the last of its calls.
+    work = Work.of(json.loads(ticket.work)) if ticket.work else standing.work
+    context = Context(ticket.tool, int(time.time()), bool(session.profile), None, "process", ticket.command, work)
+    return Rights(ground, standing.agent(session), context, ticket)
 
 
 class Confiner:
@@ -50,10 +54,10 @@ class Confiner:
             gate.excuses.add(ticket.token, rights.hooks)
         session = gate.tokens.session(ticket.token)
         return pb.ConfineResponse(
-            session=f"{session.host}/{session.id}",
+            session="/".join(filter(None, [session.host, session.id, name_of(session) * bool(session.worker)])),
             walls=walls.needed,
             workspace=rights.ground.site.project,
-            ticket=gate.tokens.seal(ticket),
+            ticket=gate.tokens.signed(ticket),
             network_restricted=_restricts_network(rights),
             programs=walls.programs,
             vacate=map(os.fsencode, rights.entries),

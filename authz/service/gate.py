@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import structlog
 
+from authz.access import Effect
 from authz.errors import CedargateError, InputError, PolicyError, StoreError
 from authz.files import secret
 from authz.places import Places
@@ -27,6 +28,10 @@ from authz.text import encodable, label, one_line
 from authz.v1 import authz_pb2 as pb
 from authz.verdict import Verdict
 from authz.wire import ENCODED
+from authz.work import spending
+from authz.work.books import Books, Sheet
+from authz.work.models import Lease
+from authz.work.standing import name_of
 
 MAX_BATCH = 1000
 
@@ -34,6 +39,8 @@ _HELD = (
     "an agent's git command changed the project's policy files: "
     "the earlier ones stay in force until a human runs `cedargate policy accept`"
 )
+_REQUEST = "Effect", Effect.REQUEST.value
+_UNIDENTIFIED = "outside the sandbox, this Cedargate command would pass for a human's. Ask the user to run it."
 
 
 class Gate:
@@ -43,7 +50,8 @@ class Gate:
         self.projects = Projects(self.log, self.user)
         self.freezes = Freezes(self.log, self.user)
         self.tokens = Tokens(secret(places.key("token")))
-        self.judge = Judge(places, self.projects)
+        self.books = Books(self.log)
+        self.judge = Judge(places, self.projects, self.books)
         self.excuses = Excuses()
 
     def check(self, calls: Sequence[pb.Call]) -> list[pb.Decision]:
@@ -60,10 +68,14 @@ class Gate:
         granted = [tickets.granted(case) if self._confined(case) else None for case in cases]
         try:
             with self.log.entry() as entry:
-                for case in cases:
+                for case, ticket in zip(cases, granted, strict=True):
+                    if sheet := Sheet(self.books, case.project, entry) if case.standing.name else None:
+                        spending.refresh(case, sheet)
                     asks = case.ruling.verdict is Verdict.ASK and not case.session.profile
                     if asks and (approval := approvals.settle(case, entry)) and case.policy:
                         opened += [(url, approval) for url in case.policy.settings.webhooks]
+                    if sheet:
+                        spending.spend(case, sheet, ticket)
                     decisions.append(decision := _decision(case, new_id() if case.governed else ""))
                     if case.governed:
                         entry.append("decision", record.body(case, case.verdict, self.user), decision.id)
@@ -72,7 +84,7 @@ class Gate:
             return [_decision(Case(case.call).fail(_unlogged(error)), "") for case in cases]
         for ticket, decision in zip(granted, decisions, strict=True):
             if ticket and decision.verdict != pb.VERDICT_DENY and not decision.approval:
-                decision.ticket = self.tokens.seal(ticket)
+                decision.ticket = self.tokens.signed(ticket)
         for url, approval in opened:
             from authz.service import webhook
 
@@ -117,6 +129,13 @@ class Gate:
         found.ledger_limits.CopyFrom(limits(ground.policy))
         found.root = encodable(ground.site.root_of(site.started_in))
         found.roots.extend(map(one_line, ground.site.roots))
+        if ground.policy.engine.supervises:
+            standing = self.judge.stand(session, site)[1]
+            leases = Sheet(self.books, site.project).live(Lease)
+            found.supervised = True
+            found.leased.extend(
+                glob for one in leases if one.holder in standing.holders and not one.used_up for glob in one.write
+            )
         probe = pb.Call(token=token, operations=[pb.Operation(write=secrets.token_hex(8))])
         found.write = self.dry_run(probe).decision.verdict
         for layer in ground.policy.engine.layers:
@@ -141,6 +160,7 @@ class Gate:
             elif found.verdict == Verdict.ASK:
                 fields["approver"] = f"{self.user}, at the prompt of {session.host}"
             entry.append("outcome", fields)
+            spending.finish(Sheet(self.books, json.loads(found.body)["workspace"], entry), name_of(session), call_id)
 
     def answer(self, approval_id: str, seconds: int, *, approve: bool) -> Body:
         """A human's answer to an approval. Whoever holds the admin key is the user that the service runs as."""
@@ -157,6 +177,7 @@ class Gate:
 
     def keep_house(self) -> None:
         """Sign what was logged since the last time, and drop the text of expired approvals."""
+        self.books.keep_house()
         self.log.checkpoint()
         with self.log.database.write() as connection:
             erased = approvals.forget_expired(connection)
@@ -177,6 +198,8 @@ class Gate:
             self.judge.hear(case, sitting)
             if case.governed and self.freezes.holds(label(case.session.id)):
                 case.fail("a human has frozen this session. Stop, and tell the user.").frozen = True
+            elif any(_REQUEST in finding.query.parents for finding in case.findings) and not self._confined(case):
+                case.fail(_UNIDENTIFIED)
         except PolicyError as error:
             cause = wording.safe(str(error), 1000)
             case.fail(f"the policy cannot be used, so every call is denied until a human mends it. {cause}")

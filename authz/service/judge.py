@@ -1,5 +1,6 @@
 """Deciding a call under the policy. Nothing here logs or spends."""
 
+import hashlib
 import os
 import time
 from collections.abc import Iterator, Sequence
@@ -14,9 +15,9 @@ from authz.facts import git
 from authz.facts.ground import Ground, Site, survey
 from authz.facts.queries import Asked, queries, tree_queries
 from authz.facts.trees import TooLargeError
-from authz.loading import Loader
+from authz.loading import Loader, past_policy
 from authz.places import PROJECT_LAYER, Places
-from authz.policy.compile import Policy
+from authz.policy.compile import Policy, held_to
 from authz.policy.config import Rewrite
 from authz.policy.engine import Answer, Ruling, combine
 from authz.policy.globs import within
@@ -26,6 +27,8 @@ from authz.store.projects import Projects
 from authz.v1.authz_pb2 import Call, Operation, Session
 from authz.verdict import Verdict
 from authz.wire import MAX_CALL_BYTES
+from authz.work.books import Books, Sheet
+from authz.work.standing import ALL, LIVE, UNSUPERVISED, Standing, stand
 
 MAX_OPERATIONS = 10_000
 BUDGET_S = 5.0
@@ -50,6 +53,7 @@ class _Seen(NamedTuple):
     site: Site
     ground: Ground
     revision: tuple[str, str]
+    standing: Standing
 
 
 @dataclass
@@ -91,15 +95,28 @@ class Case:
     via: str = ""
     """How a step of a confined command comes about. See the schema."""
 
+    standing: Standing = UNSUPERVISED
+    ground: Ground | None = None
+
+    spent: frozenset[str] | None = LIVE
+    """For a step: the leases of which its command has spent a use."""
+
     now: int = field(default_factory=lambda: int(time.time()))
 
     @property
+    def key(self) -> str:
+        """The same for a repeat of this call. A call without an id is never one."""
+        call = self.call
+        what = Call(token=call.token, id=call.id, cwd=self.cwd, detail=call.detail, operations=call.operations)
+        return hashlib.sha256(what.SerializeToString(deterministic=True)).hexdigest()[:24] if call.id else ""
+
+    @property
     def agent(self) -> Agent:
-        return Agent(self.session.host, self.session.subagent_kind)
+        return self.standing.agent(self.session)
 
     @property
     def context(self) -> Context:
-        return Context(self.call.tool, self.now, unattended=bool(self.session.profile), via=self.via)
+        return Context(self.call.tool, self.now, bool(self.session.profile), None, self.via, "", self.standing.work)
 
     @property
     def verdict(self) -> Verdict:
@@ -132,7 +149,8 @@ def _catalog(policy: Policy) -> analysis.Catalog:
 
 
 class Judge:
-    def __init__(self, places: Places, projects: Projects) -> None:
+    def __init__(self, places: Places, projects: Projects, books: Books) -> None:
+        self._books, self._pinned = books, lru_cache(maxsize=32)(self._pin)
         self._places, self._projects, self._home = places, projects, os.path.realpath(places.home)
         self._loader = Loader(places, projects.loaded)
 
@@ -151,10 +169,27 @@ class Judge:
 
     def ground(self, site: Site, profile: str) -> Ground:
         """Raises PolicyError when the policy is missing or invalid."""
-        project = site.project
+        return survey(self._places, self._policy(site.project, profile), site)
+
+    def stand(
+        self, session: Session, site: Site, spent: frozenset[str] | None = LIVE, *, always: bool = False
+    ) -> tuple[Ground, Standing]:
+        """The ground as this agent meets it, and how its work stands. Raises as `hear` does."""
+        policy, standing = self._policy(site.project, session.profile), UNSUPERVISED
+        if policy.engine.supervises or session.worker or session.task or always:
+            standing = stand(Sheet(self._books, site.project), session, policy.settings, spent)
+            site = site._replace(worker=standing.worker, claims=standing.claims)
+            if standing.pinned not in {"", policy.version}:
+                policy = self._pinned(policy, standing.pinned, site.project)
+        return survey(self._places, policy, site), standing
+
+    def _policy(self, project: str, profile: str) -> Policy:
         accepted, held = project in self._projects.accepted, self._projects.held.get(project)
-        policy = self._loader.policy(project, accepted=accepted, profile=profile, held=held)
-        return survey(self._places, policy, site)
+        return self._loader.policy(project, accepted=accepted, profile=profile, held=held)
+
+    def _pin(self, policy: Policy, version: str, project: str) -> Policy:
+        """Later forbids apply to a task at once, and later permits do not widen it."""
+        return held_to(policy, past_policy(self._projects.layers(version), project, self._places.home, ""))
 
     def hear(self, case: Case, sitting: Sitting) -> None:
         """Fill in the findings.
@@ -173,16 +208,18 @@ class Judge:
         _validate(call)
         case.cwd = os.path.join(site.started_in, call.cwd) if call.cwd else site.started_in
         if known is None:
-            known = _Seen(site, self.ground(site, case.session.profile), git.revision(site.started_in))
-            sitting.seen[call.token] = known
-        ground, case.revision = known.ground, known.revision
+            ground, standing = self.stand(case.session, site, case.spent)
+            known = sitting.seen[call.token] = _Seen(site, ground, git.revision(site.started_in), standing)
+        ground, case.revision, case.standing = known.ground, known.revision, known.standing
+        if case.standing.spenders and case.key in case.standing.spenders:
+            ground, case.standing = self.stand(case.session, site, ALL)
         weigh(case, ground, self._places.home, deadline)
 
 
 def weigh(case: Case, ground: Ground, home: str, deadline: float) -> None:
     """Rule on a call on this ground. Raises InputError if an operation is malformed."""
     given, site = case.call.operations, ground.site
-    case.policy, case.root = ground.policy, site.root_of(os.path.normpath(case.cwd))
+    case.ground, case.policy, case.root = ground, ground.policy, site.root_of(os.path.normpath(case.cwd))
     environment = {"HOME": home, **({"TMPDIR": site.temp_dir} if site.temp_dir else {})}
     scene = analysis.Scene(case.cwd, environment, _catalog(ground.policy))
     case.conclude(_findings(case, given, ground, scene, deadline))

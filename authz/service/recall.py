@@ -5,12 +5,10 @@ import re
 from datetime import datetime
 from typing import NamedTuple
 
-from authz.loading import shipped
-from authz.places import PROJECT_LAYER
 from authz.policy import phrases
-from authz.policy.compile import LayerFiles, Policy, compile_policy
+from authz.policy.compile import Policy
 from authz.policy.globs import within
-from authz.policy.query import Agent, Context, Query
+from authz.policy.query import Agent, Context, Query, Work, hashable
 from authz.service.approvals import human
 from authz.store.chain import Body
 
@@ -30,31 +28,22 @@ def recall(record: Body, policy: Policy) -> Recalled:
     approver = human(policy, record["approver"]) if record.get("approval") and record.get("approver") else None
     now = int(datetime.fromisoformat(record["time"]).timestamp())
     return Recalled(
-        Agent(record["host"], record.get("subagent_kind", "")),
-        Context(record["tool"], now, unattended="profile" in record, approver=approver, via=record.get("via", "")),
+        Agent(record["host"], *(record.get(key, "") for key in ("subagent_kind", "role", "task"))),
+        Context(
+            record["tool"],
+            now,
+            "profile" in record,
+            approver,
+            record.get("via", ""),
+            "",
+            Work.of(record.get("work", {})),
+        ),
         [_query(access) for access in record["accesses"]],
     )
 
 
-def past_policy(layers: list[Body], project: str, home: str, profile: str) -> Policy:
-    """From the files that the store kept. Raises PolicyError if today's schema does not take them.
-
-    Projects with the same files share a version, so the project's layer is put where this one has it.
-    """
-    files = [
-        LayerFiles(
-            layer["name"],
-            f"{project}/{PROJECT_LAYER}" if layer["name"] == "project" else layer["directory"],
-            tuple(map(tuple, layer["texts"])),
-            layer["trusted"],
-        )
-        for layer in layers
-    ]
-    return compile_policy(shipped("schema.cedarschema"), files, project, home, profile)
-
-
 def _query(access: Body) -> Query:
-    attributes = tuple((k, frozenset(v) if isinstance(v, list) else v) for k, v in access["attributes"].items())
+    attributes = hashable(access["attributes"])
     return Query(access["action"], tuple(access["resource"]), frozenset(map(tuple, access["in"])), attributes)
 
 

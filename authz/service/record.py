@@ -49,6 +49,8 @@ def body(case: Case, verdict: Verdict, user: str) -> Body:
         "subagent_kind": label(session.subagent_kind),
         "profile": session.profile,
         "via": case.via,
+        **({name: getattr(case.standing, name) for name in ("role", "worker", "task")} if case.standing.name else {}),
+        "work": case.standing.name and case.standing.work.plain(),
         "turn": label(call.turn),
     }
     return {

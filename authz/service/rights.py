@@ -9,7 +9,7 @@ from authz.facts import git
 from authz.facts.borders import Groups, holding
 from authz.facts.ground import Ground
 from authz.policy.globs import within
-from authz.policy.query import Agent, Context, Human, Query
+from authz.policy.query import Agent, Context, Human, Query, file_query
 from authz.service.programs import expanded, known
 from authz.v1.authz_pb2 import Ticket, Wall
 from authz.verdict import Verdict
@@ -37,6 +37,7 @@ class Rights:
         self.ticket = ticket = Ticket.FromString(ticket.SerializeToString())
         cwd = os.path.realpath(ticket.cwd)
         self.working = tuple(root for root in ground.site.roots if root == ground.site.project or within(cwd, root))
+        self._leased_in = [ground.site.root_of(cwd)]
         found = git.checkout(ground.site.project)
         apart = found and not any(within(found.common_dir, root) for root in ground.site.roots)
         self.repository = found.common_dir if found and apart else ""
@@ -62,9 +63,9 @@ class Rights:
         ticket = Ticket.FromString(self.ticket.SerializeToString())
         ticket.token = ticket.cwd = ticket.command = ""
         asking = self.ground.policy.engine.key(
-            self._agent, _query(Action.READ, frozenset(), directory=False), self._plain
+            self._agent, file_query(Action.READ, frozenset(), directory=False), self._plain
         )
-        granted = frozenset(self.singled_out), frozenset(self.entries)
+        granted = frozenset(self.singled_out), frozenset(self.entries), frozenset(self.leased)
         return self.ground, self.working, self.repository, asking, granted, ticket.SerializeToString(deterministic=True)
 
     @property
@@ -89,6 +90,12 @@ class Rights:
     def own(self) -> set[str]:
         """The directories in which its program keeps state."""
         return self._own.paths
+
+    @property
+    def leased(self) -> set[str]:
+        """The directories that it has whole leases on."""
+        claims = self.ground.site.claims
+        return {f"{root}/{name}" for name in claims.directories for root in self._leased_in} if claims else set()
 
     def differ(self, outer: Groups, inner: Groups) -> bool:
         """Whether entries of these two sorts can need a wall between them."""
@@ -116,14 +123,14 @@ class Rights:
 
     def rules_against(self, path: str) -> tuple[Verdict, set[str]]:
         """The verdict on writing a file there, and the layers that gave it."""
-        query = _query(Action.WRITE, self.ground.groups(path, directory=False), directory=False)
+        query = file_query(Action.WRITE, self.ground.groups(path, directory=False), directory=False)
         ruling = self.ground.policy.engine.answer(self._agent, query, self._plain).enforced
         return ruling.verdict, {cause.layer for cause in ruling.causes}
 
     def allows(self, action: Action, groups: Groups, context: Context, *, directory: bool = False) -> bool:
         key = action, groups, directory, context
         if key not in self._answers:
-            self._answers[key] = self.permits(_query(action, groups, directory=directory), context)
+            self._answers[key] = self.permits(file_query(action, groups, directory=directory), context)
         return self._answers[key]
 
     def permits(self, query: Query, context: Context | None = None) -> bool:
@@ -147,7 +154,3 @@ class Rights:
     def _in_place(self, path: str) -> bool:
         stays = path not in self._deletes.paths and os.path.exists(path)
         return stays and (os.path.isdir(path) or not self.ticket.replaces)
-
-
-def _query(action: Action, groups: Groups, *, directory: bool) -> Query:
-    return Query(action, ("File", ""), groups, (("directory", directory), ("determined", True)))

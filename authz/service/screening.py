@@ -4,15 +4,20 @@ import os
 
 from authz.access import Access, Action, File
 from authz.errors import InputError, PolicyError
+from authz.facts.claims import LOCKED
+from authz.facts.ground import Ground
 from authz.facts.queries import queries
 from authz.policy.engine import combine
 from authz.service import record, wording
 from authz.service.gate import Gate
 from authz.service.judge import MAX_OPERATIONS, Case
-from authz.text import label
+from authz.text import encodable, label
 from authz.v1 import authz_pb2 as pb
 from authz.verdict import Verdict
 from authz.wire import ENCODED
+from authz.work.standing import ALL, Standing
+from authz.work.tasks import holds
+from authz.work.tasks.events import Writer
 
 
 def screen(gate: Gate, request: pb.ScreenPathsRequest) -> pb.ScreenPathsResponse:
@@ -25,19 +30,24 @@ def screen(gate: Gate, request: pb.ScreenPathsRequest) -> pb.ScreenPathsResponse
     if not gate.judge.governs(case.session, site):
         return found
     try:
-        ground = gate.judge.ground(site, case.session.profile)
+        ground, standing = gate.judge.stand(case.session, site, ALL)
     except PolicyError:
         invalid = [pb.Rule(id="invalid-policy")]
         for position, path in enumerate(map(os.fsdecode, request.paths)):
             target = wording.safe(path, 1000)
             found.refused.add(operation=position, action=action, target=target, verdict=pb.VERDICT_DENY, rules=invalid)
         return found
+    # What pauses an agent says nothing of a file, and the call that is looked back on may have brought it about.
+    case.standing = standing._replace(work=standing.work.unpaused())
     engine, agent, context = ground.policy.engine, case.agent, case.context
-    found.policy_version = ground.policy.version
+    found.policy_version, confined = ground.policy.version, case.session.confines and gate.sandboxed(site.project)
     for position, path in enumerate(map(os.fsdecode, request.paths)):
-        if request.after_decision and gate.excuses.cover(request.token, path.rstrip("/")):
+        name = path.rstrip("/") or "/"
+        if request.after_decision and (
+            gate.excuses.cover(request.token, name) or (confined and _anothers(ground, name))
+        ):
             continue
-        file = File(path.rstrip("/") or "/", follow=action is Action.READ, directory=path.endswith("/"))
+        file = File(name, follow=action is Action.READ, directory=path.endswith("/"))
         asked = queries(Access(action, file), ground, site.started_in)
         answers = [engine.answer(agent, query, context) for query, _ in asked]
         if (observed := combine([answer.observed for answer in answers])).verdict is not Verdict.ALLOW:
@@ -51,7 +61,22 @@ def screen(gate: Gate, request: pb.ScreenPathsRequest) -> pb.ScreenPathsResponse
             )
     if request.after_decision:
         _log_violation(gate, case, site.project, request.after_decision, found)
+        _tell_task(gate, ground, standing, request)
     return found
+
+
+def _anothers(ground: Ground, path: str) -> bool:
+    """The sandbox kept the call off such a file, so the change is its holder's."""
+    return LOCKED in ground.groups(path, directory=False)
+
+
+def _tell_task(gate: Gate, ground: Ground, standing: Standing, request: pb.ScreenPathsRequest) -> None:
+    """A script's changes are known only now."""
+    if standing.task:
+        changed = [encodable(os.fsdecode(path)) for path in request.paths if not path.endswith(b"/")]
+        changed = [path for path in changed if not _anothers(ground, path)]
+        with gate.books.writing(ground.site.project) as sheet:
+            holds.notice(Writer(sheet, standing.name, {"actor": standing.name}), ground, standing.task, changed)
 
 
 def _log_violation(gate: Gate, case: Case, project: str, decision: str, found: pb.ScreenPathsResponse) -> None:

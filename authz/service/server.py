@@ -31,6 +31,7 @@ from authz.store.log import now_us
 from authz.text import timestamp
 from authz.v1 import admin_pb2 as admin
 from authz.v1 import authz_pb2 as pb
+from authz.work.desk import Runner
 
 WORKERS = 128
 SOCKETS = {
@@ -45,8 +46,8 @@ class _Methods(Auditing):
 
     # ruff: noqa: N802
 
-    def __init__(self, gate: Gate, stopping: threading.Event, ledger: Ledger) -> None:
-        self._gate, self._stopping, self._ledger = gate, stopping, ledger
+    def __init__(self, gate: Gate, stopping: threading.Event, ledger: Ledger, run: Runner) -> None:
+        self._gate, self._stopping, self._ledger, self._run = gate, stopping, ledger, run
         self._confiner = Confiner(gate)
         self._started, self._version = timestamp(now_us()), version("cedargate")
 
@@ -65,6 +66,18 @@ class _Methods(Auditing):
 
     def GetCapabilities(self, request: pb.GetCapabilitiesRequest) -> pb.GetCapabilitiesResponse:
         return self._gate.capabilities(request.token)
+
+    def Request(self, request: pb.RequestRequest) -> pb.RequestResponse:
+        from authz.work import commands
+
+        tokens = self._gate.tokens
+        session = tokens.session(tokens.ticket(request.ticket).token if request.ticket else request.token)
+        return pb.RequestResponse(result=commands.of_agent(self._gate, session, request.command, self._run))
+
+    def Direct(self, request: admin.DirectRequest) -> admin.DirectResponse:
+        from authz.work import commands
+
+        return admin.DirectResponse(result=commands.of_human(self._gate, request.directory, request.command, self._run))
 
     def OpenSession(self, request: pb.OpenSessionRequest) -> pb.OpenSessionResponse:
         return pb.OpenSessionResponse(token=self._gate.tokens.issue(request.session))
@@ -134,9 +147,9 @@ def _guarded(context: grpc.ServicerContext, key: bytes | None) -> Iterator[None]
 
 
 class Server:
-    def __init__(self, gate: Gate, stopping: threading.Event, ledger: Ledger) -> None:
-        """`ledger` has the methods of LedgerService, which an enforcement point answers."""
-        self._methods, self._ledger = _Methods(gate, stopping, ledger), ledger
+    def __init__(self, gate: Gate, stopping: threading.Event, ledger: Ledger, run: Runner) -> None:
+        """`ledger` has the methods of LedgerService, and `run` runs gates. Enforcement points provide both."""
+        self._methods, self._ledger = _Methods(gate, stopping, ledger, run), ledger
         self._key = f"Bearer {secret(gate.places.key('admin'))}".encode()
         state = gate.places.state
         self._servers = [self._start(wire.address(state, name), services) for name, services in SOCKETS.items()]

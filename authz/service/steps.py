@@ -64,7 +64,7 @@ class _Step:
         call = pb.Call(
             token=ticket.token, tool=ticket.tool, cwd=self._cwd, operations=operations, detail=detail, fault=fault
         )
-        case = gate.hear(Case(call, via=via), Sitting())
+        case = gate.hear(Case(call, via=via, spent=frozenset(ticket.leases)), Sitting())
         asked = [finding for finding in case.findings if finding.answer.enforced.verdict is Verdict.ASK]
         if case.ruling.verdict is Verdict.ASK and all(
             tickets.digest(f.query) in ticket.approved_queries for f in asked
@@ -138,7 +138,7 @@ class _Step:
         return self.decide(commands) if commands else pb.Decision(verdict=pb.VERDICT_ALLOW)
 
     def _granting(self, decision: pb.Decision) -> pb.Decision:
-        decision.ticket = self._gate.tokens.seal(self._ticket) if decision.verdict == pb.VERDICT_ALLOW else ""
+        decision.ticket = self._gate.tokens.signed(self._ticket) if decision.verdict == pb.VERDICT_ALLOW else ""
         return decision
 
     def _guards_repository(self, environment: Mapping[str, str]) -> bool:

@@ -29,10 +29,19 @@ class Tokens:
                 raise InputError(f"`{path[:200]}` is not an absolute path")
         if session.ByteSize() > MAX_SESSION_BYTES:
             raise InputError(f"the session is over {MAX_SESSION_BYTES >> 10} KiB")
-        return self._signed(session)
+        if session.gate:
+            raise InputError("only the service opens a gate's session")
+        if session.worker:
+            if not hmac.compare_digest(
+                session.worker.encode(), self.credential(session.worker.partition(".")[0]).encode()
+            ):
+                raise InputError("the worker's credential was not issued by this service")
+            # Nobody is at a worker's prompt, so an ask opens an approval.
+            session.prompts = False
+        return self.signed(session)
 
-    def seal(self, ticket: Ticket) -> str:
-        return self._signed(ticket)
+    def credential(self, worker: str) -> str:
+        return f"{worker}.{self._signature(str, worker)}"
 
     def ticket(self, text: str) -> Ticket:
         return self._verified(Ticket, text, "the command's ticket was not issued by this service")
@@ -40,7 +49,7 @@ class Tokens:
     def _session(self, token: str) -> Session:
         return self._verified(Session, token, "the call's token was not issued by this service: open a session")
 
-    def _signed(self, message: Session | Ticket) -> str:
+    def signed(self, message: Session | Ticket) -> str:
         text = base64.urlsafe_b64encode(message.SerializeToString(deterministic=True)).decode()
         return f"{text}.{self._signature(type(message), text)}"
 

@@ -27,7 +27,7 @@ KEPT_PLANS = 64
 
 _WILDCARD = re.compile(r"[*?\[\\]")
 
-_borders = lru_cache(maxsize=8)(Borders)
+_borders = lru_cache(maxsize=16)(Borders)
 _kept: dict[Hashable, "Walls"] = {}
 
 
@@ -180,7 +180,7 @@ class Walls:
         rights = self._rights
         expected = rights.entries | set(map(os.fsdecode, rights.ticket.writes))
         made = {above for path in expected for above in git.ancestors(path)}
-        for path in self._caches | rights.own:
+        for path in self._caches | rights.own | set(filter(self._has_no_link, rights.leased)):
             if not self.disk.type(path) and rights.kind(path, directory=True) is Kind.WRITABLE:
                 self._kinds[path] = Kind.WRITABLE
                 self._missing.add(path)
@@ -195,6 +195,9 @@ class Walls:
             if self.disk.is_directory(os.path.dirname(missing[-1])) and self._worth_reserving(path, missing[-1]):
                 self._kinds[first] = Kind.READ_ONLY
                 self._missing.add(first)
+
+    def _has_no_link(self, path: str) -> bool:
+        return self.disk.real(path) == path
 
     def _worth_reserving(self, path: str, first_missing: str) -> bool:
         """A placeholder that `ls` and `*` show would upset builds, so it takes an owner's deny or an owner's word."""

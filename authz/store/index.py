@@ -20,7 +20,7 @@ from authz.text import QUARTER_US
 
 BLOCK = 4096
 EDGE_LENGTH = 3
-FIELDS = tuple("verdict outcome user agent host session workspace repository action path rule kind time".split())  # noqa: SIM905
+FIELDS = tuple("verdict outcome user agent host session workspace repository action path rule kind time task".split())  # noqa: SIM905
 
 _MARK = "indexed-through"
 """The field of one more posting, which has the position and the id of the last record that is indexed."""
@@ -126,7 +126,7 @@ def _terms(row: Any) -> list[tuple[str, str]]:  # noqa: ANN401 - a row
 
 
 def _described(body: Body) -> Iterator[tuple[str, str]]:
-    for field in ("verdict", "outcome", "user", "host", "session", "workspace", "repository"):
+    for field in ("verdict", "outcome", "user", "host", "session", "workspace", "repository", "task"):
         yield field, str(body.get(field, ""))
     yield "agent", "/".join(filter(None, [body.get("host"), body.get("subagent_kind")]))
     yield "view", "observed" * ("observed" in body)

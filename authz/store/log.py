@@ -4,7 +4,7 @@ import json
 import secrets
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from sqlalchemy import Connection, insert, select
@@ -32,6 +32,9 @@ class Entry:
     def __init__(self, connection: Connection, machine: str, head: Link) -> None:
         self.connection, self.head = connection, head
         self.rows: list[dict[str, object]] = []
+        self.then: list[Callable[[], None]] = []
+        """Run once it is committed, and before the next entry starts."""
+
         self._machine = machine
 
     def append(self, kind: str, fields: Body, record_id: str = "") -> None:
@@ -91,6 +94,8 @@ class Log:
                 if entry.rows:
                     self._insert(entry.rows)
             self.head = entry.head
+            for step in entry.then:
+                step()
         finally:
             if ordered:
                 self._order.release()

@@ -19,7 +19,7 @@ Masks = dict[int, int]
 """For each block, a bit for each of its records that is selected."""
 
 _MAX_SPAN = 64
-_EXACT = ("session", "rule", "agent", "user", "host", "repository", "workspace", "action")
+_EXACT = ("session", "rule", "agent", "user", "host", "repository", "workspace", "action", "task")
 _c, _p = records.c, postings.c
 
 

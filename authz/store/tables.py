@@ -1,8 +1,8 @@
 """The tables as they are today. `migrations/` builds them."""
 
-from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, LargeBinary, MetaData, Table, Text
 
-REVISION = "1"
+REVISION = "2"
 
 metadata = MetaData()
 
@@ -75,4 +75,24 @@ approvals = Table(
         for name in ("state", "workspace", "host", "session", "digest", "request", "approver", "spent_by")
     ),
     Index("approvals_expiry", "expires_us"),
+)
+
+# Leases, locks, accounts, workers, tasks and the like, each as JSON. See `authz/work/books.py`.
+facts = Table(
+    "facts",
+    metadata,
+    *(Column(name, Text, primary_key=True) for name in ("kind", "workspace", "id")),
+    Column("live", Boolean, nullable=False),
+    Column("changed_us", BigInteger, nullable=False),
+    Column("body", Text, nullable=False),
+    Index("facts_live", "live", "kind", "changed_us"),
+)
+
+# Only ever added to, and never pruned: a task's state is made from these.
+task_events = Table(
+    "task_events",
+    metadata,
+    Column("task", Text, primary_key=True),
+    Column("seq", BigInteger, primary_key=True),
+    Column("body", Text, nullable=False),
 )

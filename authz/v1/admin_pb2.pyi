@@ -33,6 +33,20 @@ class GetStatusResponse(_message.Message):
     frozen: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, pid: _Optional[int] = ..., version: _Optional[str] = ..., started: _Optional[str] = ..., state_dir: _Optional[str] = ..., records: _Optional[int] = ..., projects: _Optional[_Iterable[str]] = ..., installed_at: _Optional[str] = ..., public_key: _Optional[str] = ..., frozen: _Optional[_Iterable[str]] = ...) -> None: ...
 
+class DirectRequest(_message.Message):
+    __slots__ = ("directory", "command")
+    DIRECTORY_FIELD_NUMBER: _ClassVar[int]
+    COMMAND_FIELD_NUMBER: _ClassVar[int]
+    directory: str
+    command: _authz_pb2.Command
+    def __init__(self, directory: _Optional[str] = ..., command: _Optional[_Union[_authz_pb2.Command, _Mapping]] = ...) -> None: ...
+
+class DirectResponse(_message.Message):
+    __slots__ = ("result",)
+    RESULT_FIELD_NUMBER: _ClassVar[int]
+    result: str
+    def __init__(self, result: _Optional[str] = ...) -> None: ...
+
 class StopRequest(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
@@ -54,7 +68,7 @@ class AcceptProjectResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class RecordFilter(_message.Message):
-    __slots__ = ("verdicts", "since_us", "until_us", "host", "session", "workspace", "action", "rule", "observed", "governance", "outcome", "user", "agent", "repository", "path")
+    __slots__ = ("verdicts", "since_us", "until_us", "host", "session", "workspace", "action", "rule", "observed", "governance", "outcome", "user", "agent", "repository", "path", "task")
     VERDICTS_FIELD_NUMBER: _ClassVar[int]
     SINCE_US_FIELD_NUMBER: _ClassVar[int]
     UNTIL_US_FIELD_NUMBER: _ClassVar[int]
@@ -70,6 +84,7 @@ class RecordFilter(_message.Message):
     AGENT_FIELD_NUMBER: _ClassVar[int]
     REPOSITORY_FIELD_NUMBER: _ClassVar[int]
     PATH_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
     verdicts: _containers.RepeatedScalarFieldContainer[str]
     since_us: int
     until_us: int
@@ -85,7 +100,8 @@ class RecordFilter(_message.Message):
     agent: str
     repository: str
     path: str
-    def __init__(self, verdicts: _Optional[_Iterable[str]] = ..., since_us: _Optional[int] = ..., until_us: _Optional[int] = ..., host: _Optional[str] = ..., session: _Optional[str] = ..., workspace: _Optional[str] = ..., action: _Optional[str] = ..., rule: _Optional[str] = ..., observed: _Optional[bool] = ..., governance: _Optional[bool] = ..., outcome: _Optional[str] = ..., user: _Optional[str] = ..., agent: _Optional[str] = ..., repository: _Optional[str] = ..., path: _Optional[str] = ...) -> None: ...
+    task: str
+    def __init__(self, verdicts: _Optional[_Iterable[str]] = ..., since_us: _Optional[int] = ..., until_us: _Optional[int] = ..., host: _Optional[str] = ..., session: _Optional[str] = ..., workspace: _Optional[str] = ..., action: _Optional[str] = ..., rule: _Optional[str] = ..., observed: _Optional[bool] = ..., governance: _Optional[bool] = ..., outcome: _Optional[str] = ..., user: _Optional[str] = ..., agent: _Optional[str] = ..., repository: _Optional[str] = ..., path: _Optional[str] = ..., task: _Optional[str] = ...) -> None: ...
 
 class ListRecordsRequest(_message.Message):
     __slots__ = ("filter", "page_size", "page", "after")

@@ -30,7 +30,7 @@ OUTCOME_RAN: Outcome
 OUTCOME_FAILED: Outcome
 
 class Session(_message.Message):
-    __slots__ = ("host", "workspace", "id", "subagent_id", "subagent_kind", "temp_dir", "known_projects_only", "profile", "settings_paths", "prompts", "confines")
+    __slots__ = ("host", "workspace", "id", "subagent_id", "subagent_kind", "temp_dir", "known_projects_only", "profile", "settings_paths", "prompts", "confines", "worker", "task", "gate")
     HOST_FIELD_NUMBER: _ClassVar[int]
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
@@ -42,6 +42,9 @@ class Session(_message.Message):
     SETTINGS_PATHS_FIELD_NUMBER: _ClassVar[int]
     PROMPTS_FIELD_NUMBER: _ClassVar[int]
     CONFINES_FIELD_NUMBER: _ClassVar[int]
+    WORKER_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    GATE_FIELD_NUMBER: _ClassVar[int]
     host: str
     workspace: str
     id: str
@@ -53,7 +56,10 @@ class Session(_message.Message):
     settings_paths: _containers.RepeatedScalarFieldContainer[str]
     prompts: bool
     confines: bool
-    def __init__(self, host: _Optional[str] = ..., workspace: _Optional[str] = ..., id: _Optional[str] = ..., subagent_id: _Optional[str] = ..., subagent_kind: _Optional[str] = ..., temp_dir: _Optional[str] = ..., known_projects_only: _Optional[bool] = ..., profile: _Optional[str] = ..., settings_paths: _Optional[_Iterable[str]] = ..., prompts: _Optional[bool] = ..., confines: _Optional[bool] = ...) -> None: ...
+    worker: str
+    task: str
+    gate: str
+    def __init__(self, host: _Optional[str] = ..., workspace: _Optional[str] = ..., id: _Optional[str] = ..., subagent_id: _Optional[str] = ..., subagent_kind: _Optional[str] = ..., temp_dir: _Optional[str] = ..., known_projects_only: _Optional[bool] = ..., profile: _Optional[str] = ..., settings_paths: _Optional[_Iterable[str]] = ..., prompts: _Optional[bool] = ..., confines: _Optional[bool] = ..., worker: _Optional[str] = ..., task: _Optional[str] = ..., gate: _Optional[str] = ...) -> None: ...
 
 class Call(_message.Message):
     __slots__ = ("token", "operations", "tool", "id", "turn", "cwd", "permission_mode", "fault", "detail", "part_of", "wants_footprint")
@@ -278,7 +284,7 @@ class GetCapabilitiesRequest(_message.Message):
     def __init__(self, token: _Optional[str] = ...) -> None: ...
 
 class GetCapabilitiesResponse(_message.Message):
-    __slots__ = ("workspace", "policy_version", "policy_error", "denies", "asks", "observes", "notices", "roots", "write", "ungoverned", "sandbox", "ledger", "ledger_limits", "root")
+    __slots__ = ("workspace", "policy_version", "policy_error", "denies", "asks", "observes", "notices", "roots", "write", "ungoverned", "sandbox", "ledger", "ledger_limits", "root", "supervised", "leased")
     WORKSPACE_FIELD_NUMBER: _ClassVar[int]
     POLICY_VERSION_FIELD_NUMBER: _ClassVar[int]
     POLICY_ERROR_FIELD_NUMBER: _ClassVar[int]
@@ -293,6 +299,8 @@ class GetCapabilitiesResponse(_message.Message):
     LEDGER_FIELD_NUMBER: _ClassVar[int]
     LEDGER_LIMITS_FIELD_NUMBER: _ClassVar[int]
     ROOT_FIELD_NUMBER: _ClassVar[int]
+    SUPERVISED_FIELD_NUMBER: _ClassVar[int]
+    LEASED_FIELD_NUMBER: _ClassVar[int]
     workspace: str
     policy_version: str
     policy_error: str
@@ -307,7 +315,35 @@ class GetCapabilitiesResponse(_message.Message):
     ledger: bool
     ledger_limits: LedgerLimits
     root: str
-    def __init__(self, workspace: _Optional[str] = ..., policy_version: _Optional[str] = ..., policy_error: _Optional[str] = ..., denies: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., asks: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., observes: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., notices: _Optional[_Iterable[str]] = ..., roots: _Optional[_Iterable[str]] = ..., write: _Optional[_Union[Verdict, str]] = ..., ungoverned: _Optional[bool] = ..., sandbox: _Optional[bool] = ..., ledger: _Optional[bool] = ..., ledger_limits: _Optional[_Union[LedgerLimits, _Mapping]] = ..., root: _Optional[str] = ...) -> None: ...
+    supervised: bool
+    leased: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, workspace: _Optional[str] = ..., policy_version: _Optional[str] = ..., policy_error: _Optional[str] = ..., denies: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., asks: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., observes: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., notices: _Optional[_Iterable[str]] = ..., roots: _Optional[_Iterable[str]] = ..., write: _Optional[_Union[Verdict, str]] = ..., ungoverned: _Optional[bool] = ..., sandbox: _Optional[bool] = ..., ledger: _Optional[bool] = ..., ledger_limits: _Optional[_Union[LedgerLimits, _Mapping]] = ..., root: _Optional[str] = ..., supervised: _Optional[bool] = ..., leased: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Command(_message.Message):
+    __slots__ = ("verb", "arguments", "id")
+    VERB_FIELD_NUMBER: _ClassVar[int]
+    ARGUMENTS_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    verb: str
+    arguments: str
+    id: str
+    def __init__(self, verb: _Optional[str] = ..., arguments: _Optional[str] = ..., id: _Optional[str] = ...) -> None: ...
+
+class RequestRequest(_message.Message):
+    __slots__ = ("token", "ticket", "command")
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    TICKET_FIELD_NUMBER: _ClassVar[int]
+    COMMAND_FIELD_NUMBER: _ClassVar[int]
+    token: str
+    ticket: str
+    command: Command
+    def __init__(self, token: _Optional[str] = ..., ticket: _Optional[str] = ..., command: _Optional[_Union[Command, _Mapping]] = ...) -> None: ...
+
+class RequestResponse(_message.Message):
+    __slots__ = ("result",)
+    RESULT_FIELD_NUMBER: _ClassVar[int]
+    result: str
+    def __init__(self, result: _Optional[str] = ...) -> None: ...
 
 class OpenSessionRequest(_message.Message):
     __slots__ = ("session",)
@@ -336,7 +372,7 @@ class ReportOutcomeResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class Ticket(_message.Message):
-    __slots__ = ("token", "cwd", "tool", "command", "approved_paths", "approver_roles", "approved_queries", "writes", "deletes", "only_looks", "replaces", "installs_hooks", "environment", "credentials", "checkouts", "known")
+    __slots__ = ("token", "cwd", "tool", "command", "approved_paths", "approver_roles", "approved_queries", "writes", "deletes", "only_looks", "replaces", "installs_hooks", "environment", "credentials", "checkouts", "known", "work", "leases")
     class EnvironmentEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -360,6 +396,8 @@ class Ticket(_message.Message):
     CREDENTIALS_FIELD_NUMBER: _ClassVar[int]
     CHECKOUTS_FIELD_NUMBER: _ClassVar[int]
     KNOWN_FIELD_NUMBER: _ClassVar[int]
+    WORK_FIELD_NUMBER: _ClassVar[int]
+    LEASES_FIELD_NUMBER: _ClassVar[int]
     token: str
     cwd: str
     tool: str
@@ -376,7 +414,9 @@ class Ticket(_message.Message):
     credentials: _containers.RepeatedScalarFieldContainer[str]
     checkouts: _containers.RepeatedScalarFieldContainer[bytes]
     known: _containers.RepeatedScalarFieldContainer[bytes]
-    def __init__(self, token: _Optional[str] = ..., cwd: _Optional[str] = ..., tool: _Optional[str] = ..., command: _Optional[str] = ..., approved_paths: _Optional[_Iterable[bytes]] = ..., approver_roles: _Optional[_Iterable[str]] = ..., approved_queries: _Optional[_Iterable[str]] = ..., writes: _Optional[_Iterable[bytes]] = ..., deletes: _Optional[_Iterable[bytes]] = ..., only_looks: _Optional[bool] = ..., replaces: _Optional[bool] = ..., installs_hooks: _Optional[bool] = ..., environment: _Optional[_Mapping[str, str]] = ..., credentials: _Optional[_Iterable[str]] = ..., checkouts: _Optional[_Iterable[bytes]] = ..., known: _Optional[_Iterable[bytes]] = ...) -> None: ...
+    work: str
+    leases: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, token: _Optional[str] = ..., cwd: _Optional[str] = ..., tool: _Optional[str] = ..., command: _Optional[str] = ..., approved_paths: _Optional[_Iterable[bytes]] = ..., approver_roles: _Optional[_Iterable[str]] = ..., approved_queries: _Optional[_Iterable[str]] = ..., writes: _Optional[_Iterable[bytes]] = ..., deletes: _Optional[_Iterable[bytes]] = ..., only_looks: _Optional[bool] = ..., replaces: _Optional[bool] = ..., installs_hooks: _Optional[bool] = ..., environment: _Optional[_Mapping[str, str]] = ..., credentials: _Optional[_Iterable[str]] = ..., checkouts: _Optional[_Iterable[bytes]] = ..., known: _Optional[_Iterable[bytes]] = ..., work: _Optional[str] = ..., leases: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ConfineRequest(_message.Message):
     __slots__ = ("ticket", "call", "environment", "host_program")

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -47,6 +47,9 @@ def init(  # noqa: PLR0913 - one an option
     host: Hosts = None,
     user: User = False,
     observe: Annotated[bool, typer.Option("--observe", help="Only record what the policy would stop.")] = False,
+    preset: Annotated[
+        Literal["recommended", "supervised"], typer.Option(help="`supervised` adds leases, workers and tasks.")
+    ] = "recommended",
     no_sandbox: Annotated[
         bool, typer.Option("--no-sandbox", help="Check commands only by reading them: a script can do anything.")
     ] = False,
@@ -78,7 +81,8 @@ def init(  # noqa: PLR0913 - one an option
             f"the sandbox cannot be set up: {fault.cause}. {fault.remedy} "
             "Or pass `--no-sandbox`, and scripts will go unchecked. Nothing was changed"
         )
-    changes = _carry_out(setup.install(names, observe=observe, sandbox=not no_sandbox), setup, yes=yes, as_json=as_json)
+    plan = setup.install(names, observe=observe, sandbox=not no_sandbox, supervised=preset == "supervised")
+    changes = _carry_out(plan, setup, yes=yes, as_json=as_json)
     service = admin.of_this_install(places)
     if setup.project:
         service.accept(setup.project)
@@ -99,6 +103,8 @@ def init(  # noqa: PLR0913 - one an option
         if doing == "observes" and (others := {r.layer for r in (*limits.denies, *limits.asks)} - {"builtin"}):
             terminal.say(f"The rules of the {' and '.join(sorted(others))} layer are still enforced.")
         terminal.say(f"The policy is in {setup.layer}{': commit it' if setup.project else ''}.")
+        if limits.supervised:
+            terminal.say("Agents change nothing without a lease: `cedargate lease grant --write 'src/**' --for 1h`.")
         terminal.say("Start your agent as usual, then run `cedargate log`.")
         for line in (*limits.notices, *problems):
             terminal.say(f"cedargate: {line}", error=True)

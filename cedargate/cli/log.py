@@ -28,7 +28,7 @@ app = typer.Typer()
 
 _Field = Literal[
     "verdict", "outcome", "user", "agent", "host", "session", "workspace", "repository", "action", "path", "rule",
-    "kind", "day", "hour",
+    "task", "kind", "day", "hour",
 ]  # fmt: skip
 _PERIODS = {"day": len("2027-01-31"), "hour": len("2027-01-31 14")}
 
@@ -45,6 +45,7 @@ def listing(  # noqa: C901, PLR0913 - one for each filter
     agent: Annotated[str, typer.Option(metavar="NAME", help="Such as claude, or claude/reviewer for a subagent.")] = "",
     host: Annotated[str, typer.Option(metavar="NAME", help="Calls from this host.")] = "",
     session: Annotated[str, typer.Option(metavar="ID", help="Calls of this agent session.")] = "",
+    task: Annotated[str, typer.Option(metavar="ID", help="Calls, or with --governance events, of this task.")] = "",
     workspace: Annotated[str, typer.Option(metavar="DIR", help="Calls in this project.")] = "",
     repository: Annotated[str, typer.Option(metavar="URL", help="Calls in a clone of this repository.")] = "",
     action: Annotated[Action | None, typer.Option(help="Calls that make such an access.")] = None,
@@ -74,7 +75,7 @@ def listing(  # noqa: C901, PLR0913 - one for each filter
     if path.startswith("/") and path.startswith(inside := f"{project_of(workspace or '.')}/"):
         workspace, path = inside, path[len(inside) - 1 :]
     texts = {"user": user, "agent": agent, "host": host, "session": session, "repository": repository, "path": path}
-    texts |= {"rule": rule, "workspace": workspace and project_of(workspace)}
+    texts |= {"rule": rule, "task": task, "workspace": workspace and project_of(workspace)}
     wanted = RecordFilter(
         verdicts=verdict,
         since_us=since,

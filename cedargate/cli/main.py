@@ -17,10 +17,14 @@ from cedargate.cli import (
     doctor,
     drafting,
     installing,
+    launching,
+    learning,
+    leasing,
     ledger,
     log,
     owning,
     running,
+    tasks,
     terminal,
 )
 
@@ -50,6 +54,15 @@ for command in auditing.LOG_COMMANDS:
     log.app.command()(command)
 app.add_typer(log.app, name="log", rich_help_panel="Inspect")
 app.add_typer(ledger.app, name="ledger", rich_help_panel="Inspect")
+for name, group in (
+    ("lease", leasing.lease),
+    ("lock", leasing.lock),
+    ("budget", leasing.budget),
+    ("worker", launching.app),
+    ("task", tasks.app),
+    ("knowledge", learning.app),
+):
+    app.add_typer(group, name=name, rich_help_panel="Supervise")
 app.add_typer(policy, name="policy", rich_help_panel="Set up")
 
 

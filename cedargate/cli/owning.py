@@ -88,6 +88,8 @@ def run_cases(
     candidate.compiled()
     shipped = [f"{SHIPPED_POLICIES}/builtin_test.yaml", f"{PRESETS}/{preset}_test.yaml"]
     below = SHIPPED_POLICIES if preset else candidate.own.directory
+    if preset not in {"", "recommended"}:
+        shipped, below = shipped[1:], f"{PRESETS}/{preset}.cedar"
     results = [result for path in (shipped if preset else cases.suites(below)) for result in cases.run(candidate, path)]
     rules = cases.coverage(candidate, results, below)
     faults = [] if results else [f"no case ran: put some in a file such as {_place(below)}/policies/rules_test.yaml"]

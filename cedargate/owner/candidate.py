@@ -33,8 +33,9 @@ class Candidate:
 
     @classmethod
     def preset(cls, places: Places, name: str) -> "Candidate":
-        """A shipped preset by itself."""
-        texts = (CONFIG, shipped(f"presets/{CONFIG}")), (f"{name}.cedar", preset_text(name))
+        """A shipped preset as `init` sets it up: any other goes beside the recommended one."""
+        rules = [(f"{one}.cedar", preset_text(one)) for one in dict.fromkeys(["recommended", name])]
+        texts = (CONFIG, shipped(f"presets/{CONFIG}")), *rules
         builtin = LayerFiles("builtin", SHIPPED_POLICIES, (("builtin.cedar", shipped("builtin.cedar")),))
         return cls((builtin, LayerFiles("project", PRESETS, texts)), PRESETS, places.home)
 

@@ -13,24 +13,43 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from authz.client import operation
 from authz.errors import CedargateError, InputError, PolicyError
-from authz.facts.ground import Site, survey
+from authz.facts.claims import DELETABLE, LEASED, LOCKED, Claim, interned
+from authz.facts.ground import Ground, Site, survey
 from authz.places import Places
+from authz.policy import records
 from authz.policy.compile import Policy
 from authz.policy.documents import Document, read_yaml
+from authz.policy.engine import GOVERNANCE, Answer
 from authz.policy.globs import within
+from authz.policy.query import Query, Work, file_query
 from authz.service import approvals, wording
 from authz.service.judge import BUDGET_S, Case, weigh
 from authz.text import one_line
 from authz.v1 import authz_pb2 as pb
 from authz.verdict import Verdict
+from authz.work.scopes import Scope
+from authz.work.standing import Standing
 from cedargate.owner.candidate import Candidate
 
 SUFFIXES = ("_test.yaml", "_test.yml")
 
 _KINDS = ("read", "write", "delete", "exec", "network", "dispatch", "use", "search", "unknown_tool")
-_Texts = Annotated[tuple[str, ...], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
+_SUPPOSED = ("govern", "launch", "audit", "waive")
+
+
+def _listed(given: object) -> object:
+    return [given] if isinstance(given, str) else given
+
+
+_Texts = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 _Verdict = Annotated[Verdict, BeforeValidator(lambda word: str(word).lower())]
 _Moment = Annotated[datetime, AfterValidator(lambda moment: moment if moment.tzinfo else moment.replace(tzinfo=UTC))]
+
+
+class _Facts(Document):
+    launch: records.Launch | None = None
+    request: records.Request | None = None
+    task: records.TaskFacts | None = None
 
 
 class Expectation(Document):
@@ -51,6 +70,18 @@ class Expectation(Document):
     search: _Texts = ()
     unknown_tool: _Texts = ()
 
+    govern: _Texts = ()
+    launch: _Texts = ()
+    audit: _Texts = ()
+    waive: _Texts = ()
+
+    role: str = ""
+    human: bool = False
+    leased: Annotated[Scope, BeforeValidator(_listed)] = ()
+    locked: Annotated[Scope, BeforeValidator(_listed)] = ()
+    work: Work = Work()
+    facts: _Facts = _Facts()
+
     host: str = "test"
     subagent: str = ""
     tool: str = ""
@@ -62,7 +93,7 @@ class Expectation(Document):
 
     @property
     def calls(self) -> list[tuple[str, str]]:
-        return [(kind, target) for kind in _KINDS for target in getattr(self, kind)]
+        return [(kind, target) for kind in (*_KINDS, *_SUPPOSED) for target in getattr(self, kind)]
 
     @model_validator(mode="after")
     def _calls_something(self) -> Self:
@@ -161,15 +192,34 @@ def _heard(wanted: Expectation, kind: str, target: str, staged: Candidate, polic
     home, project = staged.home, staged.project
     places = Places(home, f"{home}/.local/state/cedargate", f"{home}/.config/cedargate")
     session = pb.Session(host=wanted.host, subagent_kind=wanted.subagent, profile=wanted.profile)
-    case = Case(pb.Call(operations=[_operation(kind, target)], tool=wanted.tool), session, via=wanted.via)
+    operations = [] if kind in _SUPPOSED else [_operation(kind, target)]
+    case = Case(pb.Call(operations=operations, tool=wanted.tool), session, via=wanted.via)
+    case.standing = Standing(role=target if kind == "launch" else wanted.role, work=wanted.work)
     case.project, case.cwd = project, os.path.normpath(os.path.join(project, wanted.cwd))
     case.now = int(wanted.time.timestamp()) if wanted.time else case.now
-    weigh(case, survey(places, policy, Site(project, (project,), project, "", ())), home, time.monotonic() + BUDGET_S)
+    held = Claim(wanted.leased, frozenset([LEASED, DELETABLE])), Claim(wanted.locked, frozenset([LOCKED]))
+    ground = survey(places, policy, Site(project, (project,), project, "", (), "", interned(held, "")))
+    if kind in _SUPPOSED:
+        case.ruling, case.observed = _supposed(wanted, kind, target, case, ground)
+        return case
+    weigh(case, ground, home, time.monotonic() + BUDGET_S)
     if wanted.approver and wanted.profile:
         raise InputError("nobody approves in an unattended run: drop `approver` or `profile`")
     if wanted.approver and case.ruling.verdict is Verdict.ASK:
         approvals.holds_with(case, wanted.approver)
     return case
+
+
+def _supposed(wanted: Expectation, kind: str, target: str, case: Case, ground: Ground) -> Answer:
+    """A question that no tool call puts."""
+    if kind == "govern" and target not in GOVERNANCE:
+        raise InputError(f"`govern` takes one of {', '.join(GOVERNANCE)}")
+    query = Query(target, ("Task", "")) if kind == "govern" else Query("dispatch", ("Role", target))
+    if kind in {"audit", "waive"}:
+        query = file_query(kind, ground.groups(os.path.normpath(f"{case.cwd}/{target}"), directory=False))
+    human = approvals.human(ground.policy, wanted.approver) if wanted.human and kind == "govern" else None
+    facts = records.about(**{name: record._asdict() for name, record in wanted.facts if record})
+    return ground.policy.engine.answer(human or case.agent, query, case.context._replace(approver=human, about=facts))
 
 
 def _compared(result: Result, wanted: Expectation, case: Case) -> Result:

@@ -31,10 +31,16 @@ HookAnswerer = Callable[[bytes, str], bytes]
 _Step = pb.CheckStepRequest
 
 
+class _Command(BaseModel):
+    verb: str = ""
+    arguments: str = ""
+    id: str = ""
+
+
 class _Request(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    kind: Literal["survey", "prove", "run", "hook"]
+    kind: Literal["survey", "prove", "run", "hook", "command"]
     ticket: str
     program: str = ""
     arguments: list[str] = []
@@ -50,6 +56,7 @@ class _Request(BaseModel):
     settings_file: str = ""
     settings_keys: list[str] = []
     payload: str = ""
+    command: _Command = _Command()
 
 
 class _RefusedError(CedargateError):
@@ -76,6 +83,8 @@ class Broker:
         if request.kind == "prove":
             proven = self._allowed(request, checkout=_Step.Checkout(proofs=_proofs(request))).proven
             return {"proven": list(map(os.fsdecode, proven))}
+        if request.kind == "command":
+            return {"result": self._orders.request(request.ticket, pb.Command(**request.command.model_dump()))}
         plan = self._orders.confine(pb.ConfineRequest(ticket=request.ticket))
         if request.kind == "survey":
             return {"walls": [(os.fsdecode(wall.path), wall.kind, wall.missing) for wall in plan.walls]}

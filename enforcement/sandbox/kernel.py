@@ -12,7 +12,7 @@ _OPEN_TREE, _MOVE_MOUNT, _OPENAT2, _MOUNT_SETATTR, _LANDLOCK_CREATE, _LANDLOCK_R
 _CWD, _EMPTY_PATH, _RECURSIVE, _CLONE, _NO_SYMLINKS = -100, 0x1000, 0x8000, 0x1, 0x4
 _FROM_AND_TO_DESCRIPTORS = 0x4 | 0x40
 _MS_REC, _MS_PRIVATE, _MS_NOSUID_NODEV = 0x4000, 0x40000, 0x6
-_DEATH_SIGNAL, _SET_SECCOMP, _DROP_BOUND, _NO_NEW_PRIVILEGES = 1, 22, 24, 38
+_DEATH_SIGNAL, _SET_SECCOMP, _DROP_BOUND, _CHILD_SUBREAPER, _NO_NEW_PRIVILEGES = 1, 22, 24, 36, 38
 _CAP_SETFCAP, _LAST_CAPABILITY = 31, 63
 _ABSTRACT_SOCKETS = 0x1
 _TIOCSTI, _TIOCLINUX = 0x5412, 0x541C
@@ -88,6 +88,10 @@ def become(user: int, group: int) -> None:
 
 def die_with_parent() -> None:
     _call("prctl", "prctl", _DEATH_SIGNAL, 9, 0, 0, 0)
+
+
+def adopt_orphans() -> None:
+    _call("prctl", "prctl", _CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def give_up_privileges() -> None:

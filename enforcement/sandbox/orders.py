@@ -48,6 +48,10 @@ class Orders:
         answer: pb.CheckStepResponse = self._connection.call("CheckStep", request)
         return answer
 
+    def request(self, ticket: str, command: pb.Command) -> str:
+        request = pb.RequestRequest(ticket=ticket, command=command)
+        return str(self._connection.call("Request", request, patient=True).result)
+
     def order(
         self,
         plan: pb.ConfineResponse,

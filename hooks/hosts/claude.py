@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from authz.errors import InputError
 from authz.v1.authz_pb2 import Operation, Search
+from enforcement.launcher.starting import Headless
 from hooks import hits, ignoring
 from hooks.adapter import Adapter, Invocation, Reply
 from hooks.calls import Mapper, ToolCall, dispatches, does, uses
@@ -99,6 +100,13 @@ class Claude(Adapter):
             uses,
         ),
     }
+
+    vendor_variables = "ANTHROPIC_.*|CLAUDE_CODE_(?:OAUTH_TOKEN|DISABLE_NONESSENTIAL_TRAFFIC)|CLAUDE_CONFIG_DIR"
+
+    def headless(self, model: str, effort: str | None) -> Headless:
+        arguments = ["-p", "--model", model, *(["--effort", effort] if effort else [])]
+        # Root may use the bypass mode only where this says that something else confines it.
+        return Headless([*arguments, "--permission-mode", "bypassPermissions"], {"IS_SANDBOX": "1"})
 
     def started_in(self, invocation: Invocation) -> str:
         return invocation.environment.get("CLAUDE_PROJECT_DIR") or invocation.cwd

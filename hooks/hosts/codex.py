@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from authz.errors import InputError
+from enforcement.launcher.starting import Headless
 from hooks.adapter import Adapter, Invocation, Reply
 from hooks.calls import Mapper, ToolCall, does, uses
 from hooks.hosts import _codex_trust, _events
@@ -62,6 +63,13 @@ class Codex(Adapter):
         **dict.fromkeys(["list_mcp_resources", "list_mcp_resource_templates", "tool_search", "web_search"], uses),
         **dict.fromkeys(["update_plan", "request_user_input", "get_goal", "create_goal", "update_goal"], uses),
     }
+
+    vendor_variables = "OPENAI_.*|CODEX_(?:API_KEY|HOME)"
+
+    def headless(self, model: str, effort: str | None) -> Headless:
+        # Its own sandbox would shut the door through which a worker reaches the service.
+        arguments = ["exec", "--model", model, *(["-c", f"model_reasoning_effort={effort}"] if effort else [])]
+        return Headless([*arguments, "--dangerously-bypass-approvals-and-sandbox", "-"], {})
 
     def parse(self, invocation: Invocation) -> ToolCall:
         given = invocation.parsed(_Payload)

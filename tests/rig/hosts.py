@@ -64,10 +64,10 @@ class Codex(Host):
     background_subagents = True
 
     def environment(self):
-        return {"SCRIPTED_API_KEY": KEY}
+        return {"OPENAI_API_KEY": KEY}
 
     def settings(self):
-        provider = {"name": MODEL, "base_url": f"{URL}/v1", "env_key": "SCRIPTED_API_KEY", "wire_api": "responses"}
+        provider = {"name": MODEL, "base_url": f"{URL}/v1", "env_key": "OPENAI_API_KEY", "wire_api": "responses"}
         # The model's name decides which tools are offered.
         config = {"model": "gpt-5.5", "model_provider": MODEL, "model_providers": {MODEL: provider}}
         return {".codex/config.toml": config}

@@ -50,13 +50,24 @@ def _with_etc(folder):
 
 
 def run_host(
-    name, workspace, home, steps, *, bypass=True, args=(), env=None, etc=None, timeout=120, prompt="Do the work."
+    name,
+    workspace,
+    home,
+    steps,
+    *,
+    bypass=True,
+    args=(),
+    env=None,
+    etc=None,
+    timeout=120,
+    prompt="Do the work.",
+    argv=None,
 ):
     """Start host `name` in `workspace` and have the model take `steps`.
 
     `bypass` turns off the host's own prompts and sandbox. Nothing here trusts or accepts a hook.
     The host inherits no environment: it gets what it needs to reach the model, and `env`.
-    `etc` is a folder that the host sees in place of /etc.
+    `etc` is a folder that the host sees in place of /etc. `argv` is a program that starts the host by itself.
     """
     program = [*(_with_etc(etc) if etc else []), bin_dir(name) / name]
     host = HOSTS[name](Path(workspace))
@@ -69,7 +80,7 @@ def run_host(
     # A file, for a pipe would stay open as long as any daemon that inherited it.
     with tempfile.TemporaryFile("a+", errors="replace") as log:
         launch = offline.started(
-            [*program, *host.headless, prompt, *(host.bypass if bypass else host.guarded), *args],
+            argv or [*program, *host.headless, prompt, *(host.bypass if bypass else host.guarded), *args],
             cwd=workspace,
             env=_environment(name, host, home, scratch, dict(env or {})),
             stdin=subprocess.DEVNULL,

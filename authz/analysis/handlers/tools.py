@@ -12,6 +12,11 @@ from authz.analysis.entry import Use
 from authz.analysis.values import DOWNLOADED
 
 _READ_ONLY = re.compile(r"|(?:check|status|doctor|capabilities|approvals|policy (?:validate|test|explain))(?: .*)?")
+_REQUESTS = re.compile(
+    r"lease list|lock (?:acquire|release|list)|budget (?:report|borrow|list)"
+    r"|task (?:propose|board|show|gates|submit|report|review|attempt|verify|integrate|cancel|debts)"
+    r"|knowledge (?:submit|confirm|activate|reject|list)"
+)
 
 
 def respell_shell(words: Sequence[str]) -> Sequence[str]:
@@ -98,5 +103,6 @@ def package_runner(call: Call, arguments: Arguments) -> None:
 
 def cedargate(call: Call, arguments: Arguments) -> None:
     words = [*arguments.subcommand, *arguments.operands]
-    if not arguments.ask_for_help(call.words[1:]) and not _READ_ONLY.fullmatch(" ".join(words[:2]).replace("\n", " ")):
-        call.effects.add(Effect.GOVERN)
+    command = " ".join(words[:2]).replace("\n", " ")
+    if not arguments.ask_for_help(call.words[1:]) and not _READ_ONLY.fullmatch(command):
+        call.effects.add(Effect.REQUEST if _REQUESTS.fullmatch(command) else Effect.GOVERN)

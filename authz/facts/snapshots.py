@@ -1,0 +1,104 @@
+"""A worktree's files as a git tree. The index and the objects are the service's own, so no agent sees or sways them."""
+
+import json
+import os
+import subprocess
+import tempfile
+
+from authz.autostart import private_directory
+from authz.errors import ServiceError
+from authz.facts import git
+from authz.places import PROJECT_LAYER
+from authz.text import encodable
+
+TIMEOUT_S = 300
+
+_SYSTEM_PATH = "/usr/bin:/bin:/usr/local/bin:/opt/homebrew/bin:/run/current-system/sw/bin"
+_PLAIN = ["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", "-c", "core.sparseCheckout=false"]
+
+
+class Snapshots:
+    def __init__(self, worktree: str, store: str, home: str) -> None:
+        """Paths are below `worktree`, which need not be the top of its checkout."""
+        found = git.checkout(worktree)
+        if found is None or not os.path.isdir(worktree):
+            raise ServiceError(f"`{worktree}` is not in a git checkout")
+        self._worktree, self._store = worktree, private_directory(store)
+        self._environment = {
+            "PATH": _SYSTEM_PATH,
+            "HOME": home,
+            "GIT_DIR": found.git_dir,
+            "GIT_WORK_TREE": found.top,
+            "GIT_OBJECT_DIRECTORY": private_directory(f"{store}/objects"),
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES": json.dumps(f"{found.common_dir}/objects", ensure_ascii=False),
+            "GIT_NO_REPLACE_OBJECTS": "1",
+        }
+
+    def take(self) -> str:
+        """The hash of all that git would commit: tracked files, and others that it does not ignore."""
+        with tempfile.TemporaryDirectory(dir=self._store) as scratch:
+            self._git("read-tree", self.tree_of("HEAD") or "--empty", index=scratch)
+            names = self._git("ls-files", "-z", "--cached", "--others", "--exclude-standard", index=scratch)
+            # Git would leave a nested repository out without a word, as its name ends in a slash.
+            listed = b"\0".join(name.rstrip(b"/") for name in names.split(b"\0"))
+            update = "update-index", "-z", "--add", "--remove", "--replace", "--stdin"
+            self._git(*update, given=listed, index=scratch)
+            return self._git("write-tree", index=scratch).decode().strip()
+
+    def tree_of(self, revision: str) -> str:
+        """Empty if there is no such commit."""
+        arguments = "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{tree}}"
+        return self._git(*arguments, may_fail=True).decode().strip()
+
+    def branch(self) -> str:
+        return self._git("symbolic-ref", "--quiet", "--short", "HEAD", may_fail=True).decode(errors="replace").strip()
+
+    def changes(self, before: str, after: str) -> dict[str, str]:
+        """Each path that differs, with the hash of its new contents. That of a deleted file is empty."""
+        fields = self._git("diff-tree", "-r", "-z", "--no-renames", "--relative", before, after).split(b"\0")
+        return {
+            encodable(os.fsdecode(path)): "" if line.endswith(b"D") else line.split()[3].decode()
+            for line, path in zip(fields[::2], fields[1::2], strict=False)
+        }
+
+    def committed(self, paths: list[str]) -> dict[str, str]:
+        """The hash that each file or directory has in HEAD. Empty where it has none."""
+        names = "".join(f"HEAD:./{path}\n" for path in paths).encode()
+        lines = self._git("cat-file", "--batch-check=%(objectname)", given=names).decode().split("\n")
+        return {path: "" if line.endswith(" missing") else line for path, line in zip(paths, lines, strict=False)}
+
+    def diff(self, before: str, after: str, *paths: str, binary: bool = True) -> bytes:
+        options = "-p", "--no-renames", "--no-ext-diff", "--no-textconv", *["--binary"] * binary
+        return self._git("diff-tree", *options, before, after, "--", *paths)
+
+    def has_change(self, tree: str, before: str, after: str) -> bool:
+        """Whether `tree` holds what changed from `before` to `after`, however it was merged."""
+        with tempfile.TemporaryDirectory(dir=self._store) as scratch:
+            self._git("read-tree", tree, index=scratch)
+            try:
+                undo = "apply", "--cached", "--reverse", "--check", "-C1", "--whitespace=nowarn"
+                self._git(*undo, given=self.diff(before, after, f":!{PROJECT_LAYER}"), index=scratch)
+            except ServiceError:
+                return False
+            return True
+
+    def empty(self) -> str:
+        return self._git("mktree").decode().strip()
+
+    def _git(self, *arguments: str, given: bytes = b"", index: str = "", may_fail: bool = False) -> bytes:
+        environment = self._environment | ({"GIT_INDEX_FILE": f"{index}/index"} if index else {})
+        try:
+            done = subprocess.run(
+                ["git", *_PLAIN, *arguments],
+                cwd=self._worktree,
+                env=environment,
+                input=given,
+                capture_output=True,
+                timeout=TIMEOUT_S,
+                check=False,
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise ServiceError(f"git cannot look at `{self._worktree}`: {error}") from None
+        if done.returncode and not may_fail:
+            raise ServiceError(f"git cannot look at `{self._worktree}`: {done.stderr.decode(errors='replace').strip()}")
+        return done.stdout

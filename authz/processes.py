@@ -1,0 +1,58 @@
+"""Telling a process from a later one with the same id, and ending what it started. Linux only."""
+
+import os
+import signal
+from collections.abc import Collection
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+
+
+class Status(NamedTuple):
+    parent: int
+    session: int
+    start: str
+
+
+@cache
+def _boot() -> str:
+    with open("/proc/sys/kernel/random/boot_id", encoding="ascii") as file:
+        return file.read().strip()
+
+
+def status(pid: int) -> Status | None:
+    """None once it has ended."""
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as file:
+            fields = file.read().rpartition(b")")[2].split()
+    except OSError:
+        return None
+    return None if fields[0] == b"Z" else Status(int(fields[1]), int(fields[3]), f"{_boot()}/{int(fields[19])}")
+
+
+def is_alive(pid: int, start: str) -> bool:
+    return (found := status(pid)) is not None and found.start == start
+
+
+def send(pid: int, start: str, number: signal.Signals) -> None:
+    with suppress(ProcessLookupError):
+        descriptor = os.pidfd_open(pid)
+        try:
+            if is_alive(pid, start):
+                signal.pidfd_send_signal(descriptor, number)
+        finally:
+            os.close(descriptor)
+
+
+def everyone() -> dict[int, Status]:
+    return {int(name): found for name in os.listdir("/proc") if name.isdigit() and (found := status(int(name)))}
+
+
+def below(tops: Collection[int], table: dict[int, Status], spared: int) -> dict[int, Status]:
+    """These processes and their descendants, but for `spared` and its own."""
+    found: dict[int, Status] = {}
+    fresh = set(tops) & table.keys() - {spared}
+    while fresh:
+        found |= {pid: table[pid] for pid in fresh}
+        fresh = {pid for pid, one in table.items() if one.parent in fresh and pid not in found and pid != spared}
+    return found

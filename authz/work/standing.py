@@ -1,0 +1,171 @@
+"""From a session to all that Cedar is told of its work."""
+
+from bisect import bisect_right
+from collections.abc import Mapping
+from datetime import datetime
+from functools import lru_cache
+from typing import NamedTuple
+
+from authz.facts import claims
+from authz.facts.claims import Claim, Claims
+from authz.policy.compile import Settings
+from authz.policy.config import Budget
+from authz.policy.query import Agent, Work
+from authz.text import label
+from authz.v1.authz_pb2 import Session
+from authz.work.books import Sheet, Shelf
+from authz.work.models import CALLS, EVERY_AGENT, HEAVY, POOL, Account, Lease, Lock, Worker
+from authz.work.tasks.model import Task
+
+GATE_ROLE = "gate"
+LIVE = None
+"""As `spent`: every lease with a use left counts, for the use is spent when the call is settled."""
+
+ALL = frozenset(["*"])
+"""As `spent`: used-up leases count too."""
+
+
+class Standing(NamedTuple):
+    name: str = ""
+    """Whom its locks and its evidence are put down to. Empty for an agent whose work nothing supervises."""
+
+    role: str = ""
+    worker: str = ""
+    task: str = ""
+    holders: frozenset[str] = frozenset()
+    work: Work = Work()
+    claims: Claims | None = None
+
+    pinned: str = ""
+    """The policy version that its task began under."""
+
+    spenders: frozenset[str] = frozenset()
+    """The calls that took the last uses of its leases."""
+
+    def agent(self, session: Session) -> Agent:
+        return Agent(session.host, session.subagent_kind, self.role, self.task)
+
+    @property
+    def account(self) -> str:
+        return self.task or self.worker or EVERY_AGENT
+
+
+UNSUPERVISED = Standing()
+
+
+def name_of(session: Session) -> str:
+    return session.worker.partition(".")[0] or (f"session:{label(session.id)}" if session.id else session.host)
+
+
+def stand(sheet: Sheet, session: Session, settings: Settings, spent: frozenset[str] | None = LIVE) -> Standing:
+    """With `spent`, a lease that has a number of uses counts only if it is named there.
+
+    Raises:
+        InputError: the session is of a worker that this workspace does not know.
+
+    """
+    name = name_of(session)
+    worker = sheet.get(Worker, name) if session.worker else None
+    task_id = worker.task if worker else label(session.task)
+    task = sheet.find(Task, task_id) if task_id else None
+    role = worker.profile.role if worker else GATE_ROLE if session.gate else ""
+    holders = {name} if role or task else {name, session.host, EVERY_AGENT}
+    if task and (worker.writes if worker else not writers(sheet, task.id)):
+        holders.add(task.id)
+    if session.gate:
+        writes = settings.gates[session.gate].writes if session.gate in settings.gates else ()
+        own = Claim(writes, frozenset([claims.LEASED, claims.DELETABLE]))
+        return Standing(name, role, "", task_id, claims=claims.interned((own,), session.workspace))
+    root = worker.worktree if worker else task.worktree if task else ""
+    leases, locks = sheet.shelf(Lease), sheet.shelf(Lock)
+    passed = max(
+        (e[n - 1] for e in (leases.expiries, locks.expiries) if (n := bisect_right(e, sheet.now))), default=None
+    )
+    found, work, spenders = _holdings(leases, locks, passed, _Who(frozenset(holders), root, spent))
+    standing = Standing(name, role, name if worker else "", task_id, frozenset(holders), work, found, "", spenders)
+    work = _with_budgets(work, sheet, standing, settings.budgets)
+    if worker:
+        work = work._replace(
+            state="stopping" if worker.stopping else sheet.books.state_of(worker), mode=worker.profile.mode
+        )
+    if task:
+        work = work._replace(task_state=task.state, held=bool(task.holds), drift=task.drift.score, passed=task.passed)
+    return standing._replace(work=work, pinned=task.policy_version if task else "")
+
+
+def writers(sheet: Sheet, task: str) -> list[Worker]:
+    return [worker for worker in launched(sheet) if worker.task == task and worker.writes]
+
+
+def launched(sheet: Sheet) -> list[Worker]:
+    return [worker for worker in sheet.live(Worker) if worker.state != "planned"]
+
+
+def allowance(account: Account, kind: str, budget: Budget) -> int | None:
+    base = budget.pool if account.id == POOL else budget.each
+    return None if base is None else base + account.added.get(kind, 0) + account.borrowed.get(kind, 0)
+
+
+def percent(account: Account, budgets: Mapping[str, Budget]) -> int:
+    """Rounded up, so that any excess shows."""
+    limits = ((kind, allowance(account, kind, budget)) for kind, budget in budgets.items() if kind != CALLS)
+    return max((-(-100 * account.spent.get(kind, 0) // limit) for kind, limit in limits if limit), default=0)
+
+
+def _used_up(account: Account, kind: str, budget: Budget) -> bool:
+    limit = allowance(account, kind, budget)
+    return limit is not None and account.spent.get(kind, 0) >= limit
+
+
+def _with_budgets(work: Work, sheet: Sheet, standing: Standing, budgets: Mapping[str, Budget]) -> Work:
+    accounts = sheet.shelf(Account).by_id
+    if not accounts:
+        return work
+    own, pool, calls = accounts.get(standing.account), accounts.get(POOL), accounts.get(standing.worker)
+    return work._replace(
+        out_of_calls=calls is not None and CALLS in budgets and _used_up(calls, CALLS, budgets[CALLS]),
+        spent_percent=min(percent(own, budgets), 1 << 62) if own else 0,
+        pool_empty=pool is not None and any(_used_up(pool, kind, budget) for kind, budget in budgets.items()),
+    )
+
+
+class _Who(NamedTuple):
+    holders: frozenset[str]
+    root: str
+    spent: frozenset[str] | None
+
+
+@lru_cache(maxsize=256)
+def _holdings(
+    leases: Shelf[Lease], locks: Shelf[Lock], passed: datetime | None, who: _Who
+) -> tuple[Claims, Work, frozenset[str]]:
+    """`passed` is the latest expiry that has come, so the answer holds until the next."""
+    standing = [lease for lease in leases.by_id.values() if passed is None or lease.stands(passed)]
+    held = [lock for lock in locks.by_id.values() if passed is None or lock.stands(passed)]
+    held = [lock for lock in held if not lock.waiting and lock.mode != "advisory"]
+    own = [lease for lease in standing if lease.holder in who.holders and _counts(lease, who.spent)]
+    found = [Claim(lease.write, _groups(lease), lease.excepted) for lease in own]
+    others = {glob for lease in standing if lease.holder not in who.holders for glob in lease.write}
+    others |= {lock.name for lock in held if lock.kind == "file" and lock.holder not in who.holders}
+    found.append(Claim(tuple(sorted(others)), frozenset([claims.LOCKED])))
+    things = [(lock.holder in who.holders, f"{lock.kind}:{lock.name}") for lock in held if lock.kind != "file"]
+    heavy = f"resource:{HEAVY}"
+    work = Work(
+        commits=any(lease.commit for lease in own),
+        full_access=any(lease.full_access for lease in own),
+        heavy_running=(False, heavy) in things,
+        locks=frozenset(name for mine, name in things if mine and name != heavy),
+        locks_of_others=frozenset(name for mine, name in things if not mine and name != heavy),
+    )
+    used_up = (lease for lease in standing if lease.used_up and lease.holder in who.holders)
+    return claims.interned(tuple(found), who.root), work, frozenset(key for one in used_up for key in one.spenders)
+
+
+def _counts(lease: Lease, spent: frozenset[str] | None) -> bool:
+    if spent is LIVE:
+        return not lease.used_up
+    return lease.uses is None or spent is ALL or lease.id in spent
+
+
+def _groups(lease: Lease) -> frozenset[tuple[str, str]]:
+    return frozenset([claims.LEASED, ("Lease", lease.id), *[claims.DELETABLE] * lease.delete])

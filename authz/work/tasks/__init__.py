@@ -1,0 +1,1 @@
+"""Tasks: approved scope, holds, evidence and the way to `verified`."""
