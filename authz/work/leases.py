@@ -39,7 +39,9 @@ def check_free(sheet: Sheet, lease: Lease) -> None:
     """Raises RefusedError if another holder may write any of its files."""
     if blockers := exclusion.blocking(Hold.of(lease), holds(sheet), [lease.task]):
         listed = "; ".join(map(str, blockers[:3]))
-        raise RefusedError(f"the scope overlaps another's: {listed}. End that first, or narrow this", lease.task)
+        loose = next((glob for glob in (*lease.write, *blockers[0].names) if "/" not in glob and "*" not in glob), "")
+        hint = f". `{loose}` matches at any depth, and `/{loose}` only at the top" * bool(loose)
+        raise RefusedError(f"the scope overlaps another's: {listed}. End that first, or narrow this{hint}", lease.task)
 
 
 def issue(desk: Desk, lease: Lease) -> Lease:

@@ -1,14 +1,17 @@
 """What the page can ask for. Each answer is made of RPCs, with the hidden characters of every text spelled out."""
 
 import json
+import os
 from collections.abc import Callable
 from datetime import UTC, datetime
+from operator import itemgetter
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from authz.client import operation, session_for
-from authz.errors import InputError
+from authz.directing import direct
+from authz.errors import InputError, ServiceError
 from authz.text import unmistakable, visible
 from authz.v1 import admin_pb2 as pb
 from authz.v1.ledger_pb2 import ChangeFilter
@@ -61,6 +64,7 @@ class Api:
             "record": self._record,
             "changes": self._changes,
             "change": self._change,
+            "tasks": self._tasks,
             "approvals": self._approvals,
             "answer": self._answer,
             "explain": self._explain,
@@ -122,6 +126,16 @@ class Api:
 
     def _change(self, request: _Request) -> object:
         return next(self._admin.changes(ChangeFilter(id=request.id or "?"), diffs=True))
+
+    def _tasks(self, _request: _Request) -> object:
+        """The newest first. A project whose policy cannot be used has its tasks missing, and says so."""
+        tasks, problems = [], []
+        for project in filter(os.path.isdir, self._admin.status().projects):
+            try:
+                tasks += direct(self._admin.connection, project, "task.board")
+            except ServiceError as error:
+                problems.append(f"{project}: {error}")
+        return {"tasks": sorted(tasks, key=itemgetter("created"), reverse=True), "problems": problems}
 
     def _approvals(self, _request: _Request) -> object:
         return _mapped(list(self._admin.approvals()), unmistakable)

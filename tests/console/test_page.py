@@ -1,5 +1,7 @@
 """The console in Chromium, over the real hook and daemon."""
 
+import json
+
 from playwright.sync_api import expect
 
 ASK = '@id("docs") @approver("lead") forbid (principal, action in Action::"change", resource in Glob::"docs/**") unless { context.approved };'
@@ -99,3 +101,21 @@ def test_an_agents_text_stays_text_and_the_link_works_once(guarded, page, link, 
     second.goto(next(links))
     expect(second.locator("#rows tr")).to_have_count(1)
     expect(page.get_by_role("alert")).to_contain_text("works once")
+
+
+def test_the_board_shows_each_tasks_state_holds_and_next_action_as_text(guarded, page):
+    guarded.cli("init", "--host", "claude", "--preset", "supervised")
+    guarded.config('gates.test.argv = ["true"]')
+    page.get_by_role("link", name="Tasks").click()
+    expect(page.locator("#no-tasks")).to_be_visible()
+    proposal = {"objective": HOSTILE, "write": ["**"], "gates": ["test"], "acceptance": {"a": "b"}}
+    task = guarded.json("task", "propose", "-", stdin=json.dumps(proposal))[0]["id"]
+    expect(page.locator("#board tr")).to_contain_text([SPELLED])
+    expect(page.locator("#board tr")).to_contain_text(["a human approves it"])
+    guarded.cli("task", "approve", task, "--yes")
+    guarded.cli("task", "start", task)
+    guarded.hook("Write", {"file_path": "package.json", "content": "{}"}, env={"CEDARGATE_TASK": task})
+    expect(page.locator("#board td")).to_contain_text(
+        [task, "implementing", "hold-dependencies", "0%", "0.20 annotate", "resumes"]
+    )
+    expect(page.locator("body :is(img, script)")).to_have_count(1)

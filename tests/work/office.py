@@ -37,7 +37,7 @@ argv = ["sh", "-c", "! grep -r TODO src"]
 CHECK = 'grep -rq BROKEN src && exit 1; echo "$(cat tests/*.py | wc -l) passed"\n'
 PROPOSAL = {
     "objective": "Tokens last longer.",
-    "write": ["src/**", "tests/**", "package.json"],
+    "write": ["src/**", "tests/**", "/package.json"],
     "forbidden": ["src/config/**"],
     "gates": ["test"],
     "acceptance": {"ttl": "The lifetime is 120."},
@@ -111,8 +111,8 @@ class Office(InProcess):
         return Actor(self, **session)
 
     def worktree(self, name):
-        self.sh(f"git worktree add -q -b {name} ../{name}")
-        return self.workspace.with_name(name)
+        self.sh(f"git worktree add -q -b {name} ../{name.replace('/', '-')}")
+        return self.workspace.with_name(name.replace("/", "-"))
 
     def plan(self, profile, **order):
         order = {key: str(value) if key == "worktree" else value for key, value in order.items()}

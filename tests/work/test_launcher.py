@@ -237,7 +237,8 @@ def test_a_host_without_its_hooks_or_the_sandbox_is_not_launched(stand_in):
 
 def test_a_lease_holds_scripts_with_no_task_or_launcher_and_its_last_use_still_writes(supervised):
     def script(*paths):
-        assert supervised.hook("Bash", {"command": (line := f"python3 change.py {' '.join(paths)}")})[0] == "allow"
+        line = f"python3 change.py {' '.join(paths)}"
+        assert supervised.hook("Bash", {"command": line})[0] == "allow"
         launcher = json.loads((supervised.workspace / ".claude/settings.local.json").read_text())["env"]
         env = supervised.env | launcher | {"CLAUDE_CODE_SESSION_ID": "s1"}
         argv = [launcher["CLAUDE_CODE_SHELL_PREFIX"], f"true && eval '{line}' && pwd -P >| /dev/null"]

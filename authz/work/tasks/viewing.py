@@ -39,10 +39,11 @@ def summary(desk: Desk, task: Task, account: Account | None = None) -> Body:
 
 @verb("task.board")
 def board(desk: Desk, *, everything: bool = True) -> list[Body]:
-    desk.ask("request")
     view = desk.view
+    if not (tasks := view.every(Task) if everything else view.live(Task)):
+        return []
+    desk.ask("request")
     accounts, nothing = {account.id: account for account in view.every(Account)}, view.account("")
-    tasks = view.every(Task) if everything else view.live(Task)
     return [summary(desk, task, accounts.get(task.id, nothing)) for task in tasks]
 
 

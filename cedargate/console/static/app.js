@@ -5,6 +5,7 @@ import * as changes from "./changes.js";
 import * as decisions from "./decisions.js";
 import { explanation } from "./explanation.js";
 import { $, ask, complain, h, logIn } from "./page.js";
+import * as tasks from "./tasks.js";
 
 const POLL_MS = 1000;
 const links = [...document.querySelectorAll("nav a")];
@@ -30,6 +31,7 @@ async function poll() {
     if (!workspace.length) workspace.append(...status.projects.map(option));
     await approvals.update(status.pending);
     if (!$("changes").hidden) await changes.update();
+    if (!$("tasks").hidden) await tasks.update();
     if (status.head !== head) await decisions.update();
     head = status.head;
   } catch (error) {
