@@ -1,83 +1,144 @@
-"""The whole hook, from spawn to exit with logging on, against a bare interpreter start.
+"""Each host's hook from spawn to exit, and a whole tool call in Claude Code beside cc-safety-net's one hook.
 
-    python benchmarks/hook.py [ROUNDS]
-
-Each round runs every variant once, in a shuffled order, so that noise falls on all alike.
+The log, the ledger and the sandbox are on, and no payload is sent twice.
 """
 
 import json
-import os
-import random
-import statistics
-import subprocess
-import sys
-import tempfile
 import time
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-
+from benchmarks._measure import BARE, bar, bare_start, interleaved, ms, scaled, spawned, table
+from benchmarks._peers import safety_net
 from hooks import hosts
 from hooks.installs import Installs
 from hooks.plan import Plan
-from tests.scratch import Machine
+from tests.sandbox.agent import working
 
 COMMANDS = [
     "cd src && grep -rn 'name{n}' . | head -20",
-    "python -m pytest tests/test_{n}.py -x -q 2>&1 | tail -30",
-    "git diff HEAD~1 -- src/file{n}.py && git status --short",
+    "test -f tests/test_{n}.py && python -m pytest tests/test_{n}.py -x -q 2>&1 | tail -30; true",
+    "mkdir -p build && sort README.md > build/sorted{n}.txt",
 ]
+PAUSE_S = 0.03
+"""A command's placeholders are removed just after it returns, and that must not be charged to what comes next."""
 
 
-def variants(machine):
-    """For each name: the arguments, and the payload of round n. No payload is sent twice."""
-    found = {"bare start": ([sys.executable, "-IS", "-c", "pass"], lambda n: b"")}
-    claude = ["/bin/sh", "-c", machine.hook_command()]
-    found["claude: shell"] = claude, lambda n: machine.payload("Bash", {"command": COMMANDS[n % 3].format(n=n)})
-    found["claude: deny"] = claude, lambda n: machine.payload("Read", {"file_path": f"src/{n}/.env"})
-    edit = {"file_path": "src/app.py", "old_string": "x = 1"}
-    found["claude: edit"] = claude, lambda n: machine.payload("Edit", edit | {"new_string": f"x = {n}"})
-    content = "x = 1\n" * 20_000
-    found["claude: 120 kB write"] = (
-        claude,
-        lambda n: machine.payload("Write", {"file_path": f"{n}.py", "content": content}),
-    )
-    installs, project = Installs.read(Plan(), machine.places.state), str(machine.workspace)
-    for name in hosts.NAMES:
-        adapter = hosts.adapter(name)
-        hook = installs.hook(machine.places.state, name, project if adapter.per_project else None)
-        found[f"{name}: read"] = (
-            ["/bin/sh", "-c", hook.command("before")],
-            lambda n, adapter=adapter: json.dumps(adapter.sample(project, f"{project}/src/{n}.py")).encode(),
+class Claude:
+    def __init__(self, agent):
+        self._agent, self.checks = agent, 0
+        self.options = agent.options({"CLAUDE_PROJECT_DIR": str(agent.workspace), "PWD": str(agent.workspace)})
+
+    def payload(self, event, call, tool, given):
+        fields = {"hook_event_name": event, "session_id": "s1", "cwd": str(self._agent.workspace), "tool_use_id": call}
+        return json.dumps(fields | {"tool_name": tool, "tool_input": given, "prompt": f"Go on with {call}"})
+
+    def hook(self, event, call, tool="", given=None, status=0):
+        self.checks += event == "PreToolUse"
+        command = self._agent.settings["hooks"][event][0]["hooks"][0]["command"]
+        return spawned(["/bin/sh", "-c", command], status, input=self.payload(event, call, tool, given), **self.options)
+
+    def whole(self, call, tool, given):
+        """Both hooks, and what the sandbox adds to the command between them."""
+        taken = self.hook("PreToolUse", call, tool, given)
+        if tool == "Bash":
+            argv, options = self._agent.launch(given["command"])
+            taken += spawned(argv, **self._agent.options(**options))
+        taken += self.hook("PostToolUse", call, tool, given)
+        if tool == "Bash":
+            time.sleep(PAUSE_S)
+            taken -= spawned(["bash", "-c", argv[1]], **self._agent.options())
+        return taken
+
+    def peer(self, call, tool, given):
+        argv, variables = safety_net()
+        options = self.options | {"env": self.options["env"] | variables}
+        return spawned(argv, input=self.payload("PreToolUse", call, tool, given), **options)
+
+
+def shell(n, salt=0):
+    return "Bash", {"command": COMMANDS[n % len(COMMANDS)].format(n=f"{salt}{n}")}
+
+
+def read(n):
+    return "Read", {"file_path": f"src/{n}.py"}
+
+
+def hooks(agent, claude):
+    def before(name, call, status=0):
+        return lambda n: claude.hook("PreToolUse", f"{name}{n}", *call(n), status)
+
+    def other(name):
+        adapter, project = hosts.adapter(name), str(agent.workspace)
+        hook = Installs.read(Plan(), agent.places.state).hook(
+            agent.places.state, name, project if adapter.per_project else None
         )
-    return found
+
+        def run(n):
+            claude.checks += 1
+            payload = json.dumps(adapter.sample(project, f"{project}/src/{n}.py"))
+            return spawned(["/bin/sh", "-c", hook.command("before")], input=payload, **claude.options)
+
+        return run
+
+    edit, content = {"file_path": "src/app.py", "old_string": "x = 1"}, "x = 1\n" * 20_000
+    variants = {
+        BARE: bare_start,
+        "Claude Code: a read": before("read", read),
+        "Claude Code: a denied read": before("deny", lambda n: ("Read", {"file_path": f"src/{n}/.env"}), 2),
+        "Claude Code: an edit": before("edit", lambda n: ("Edit", edit | {"new_string": f"x = {n}"})),
+        "Claude Code: a shell pipeline": before("shell", shell),
+        "Claude Code: a 120 kB write": before(
+            "write", lambda n: ("Write", {"file_path": f"{n}.py", "content": content})
+        ),
+        "Claude Code: after a read": lambda n: claude.hook("PostToolUse", f"read{n - 1}", *read(n - 1)),
+        **{f"{hosts.adapter(name).title}: a read": other(name) for name in hosts.NAMES if name != "claude"},
+    }
+    medians = interleaved(variants, scaled(100))
+    # By itself, as a prompt ends the calls that the others leave open.
+    prompts = interleaved({BARE: bare_start, "": lambda n: claude.hook("UserPromptSubmit", f"prompt{n}")}, scaled(50))
+    rows = [[name, ms(taken), f"{taken / medians[BARE]:.2f}"] for name, taken in medians.items()]
+    table(
+        ["Hook", "Time", "Bare starts"],
+        [*rows, ["Claude Code: a prompt", ms(prompts[""]), f"{prompts[''] / prompts[BARE]:.2f}"]],
+    )
+    bar("The slowest hook, in bare starts", max(medians.values()) / medians[BARE], most=1.5)
 
 
-def main(rounds):
-    with tempfile.TemporaryDirectory() as root:
-        machine = Machine(Path(os.path.realpath(root)))
-        try:
-            machine.cli("init", *(f"--host={name}" for name in hosts.NAMES))
-            runs = variants(machine)
-            times = {name: [] for name in runs}
-            env = machine.env | {"CLAUDE_PROJECT_DIR": str(machine.workspace), "PWD": str(machine.workspace)}
-            for n in range(rounds):
-                for name in random.sample(list(runs), len(runs)):
-                    arguments, payload = runs[name]
-                    given, start = payload(n), time.perf_counter()
-                    done = subprocess.run(
-                        arguments, input=given, cwd=machine.workspace, env=env, capture_output=True, check=False
-                    )
-                    times[name].append(time.perf_counter() - start)
-                    assert done.returncode == (2 if "deny" in name else 0), done
-            assert len(machine.json("log")) == rounds * (len(runs) - 1), "a call was not logged"
-        finally:
-            machine.stop()
-    bare = statistics.median(times["bare start"])
-    for name, taken in times.items():
-        median, p95 = statistics.median(taken), statistics.quantiles(taken, n=20)[-1]
-        print(f"{name:24} p50 {median * 1000:6.2f} ms  {median / bare:5.2f}x    p95 {p95 * 1000:6.2f} ms")
+def whole_calls(claude):
+    medians = interleaved(
+        {
+            BARE: bare_start,
+            ("A shell command", "ours"): lambda n: claude.whole(f"whole-shell{n}", *shell(n, 1)),
+            ("A shell command", "peer"): lambda n: claude.peer(f"whole-shell{n}", *shell(n, 1)),
+            ("A read", "ours"): lambda n: claude.whole(f"whole-read{n}", *read(n)),
+            ("A read", "peer"): lambda n: claude.peer(f"whole-read{n}", *read(n)),
+        },
+        scaled(60),
+    )
+    pairs = {name: (medians[name, "ours"], medians[name, "peer"]) for name in ("A shell command", "A read")}
+    table(
+        ["Whole call", "Cedargate", "Bare starts", "cc-safety-net's one hook", "Ratio"],
+        [
+            [name, ms(ours), f"{ours / medians[BARE]:.2f}", ms(peer), f"{ours / peer:.2f}"]
+            for name, (ours, peer) in pairs.items()
+        ],
+    )
+    for name, (ours, peer) in pairs.items():
+        bar(f"{name} in Claude Code, whole, to cc-safety-net's hook", ours / peer, most=0.5)
+
+
+def main():
+    with working() as agent:
+        agent.cli("init", *(f"--host={name}" for name in hosts.NAMES))
+        claude = Claude(agent)
+        argv, variables = safety_net()
+        refused = agent.spawn(
+            argv, stdin=claude.payload("PreToolUse", "", "Read", {"file_path": ".env"}), env=variables
+        )
+        assert '"deny"' in refused.stdout, "the peer does not decide"
+        whole_calls(claude)
+        hooks(agent, claude)
+        assert len(agent.json("log")) == claude.checks, "a call was not logged"
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 300)
+    main()
