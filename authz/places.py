@@ -4,11 +4,7 @@ import json
 import os
 from dataclasses import dataclass
 
-from platformdirs.unix import Unix
-
-from authz.autostart import private_directory
 from authz.errors import ServiceError
-from authz.files import replace_file
 
 INSTALLED_AT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 PACKAGES = ("authz", "cedargate", "enforcement", "hooks", "policies")
@@ -25,6 +21,8 @@ class Places:
 
     @classmethod
     def from_environment(cls) -> "Places":
+        from platformdirs.unix import Unix
+
         unix = Unix("cedargate")
         return cls(os.path.abspath(os.path.expanduser("~")), unix.user_state_dir, unix.user_config_dir)
 
@@ -45,6 +43,9 @@ class Places:
             raise ServiceError(f"`{state}/places.json` is damaged: run `cedargate init` again") from None
 
     def remember(self) -> None:
+        from authz.autostart import private_directory
+        from authz.files import replace_file
+
         private_directory(self.state)
         saved = {"version": 1, "home": self.home, "user_layer": self.user_layer}
         replace_file(os.path.join(self.state, "places.json"), json.dumps(saved))

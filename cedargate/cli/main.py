@@ -17,6 +17,7 @@ from cedargate.cli import (
     doctor,
     drafting,
     installing,
+    layout,
     ledger,
     log,
     owning,
@@ -29,6 +30,8 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     add_completion=False,
+    rich_markup_mode=None,
+    cls=layout.Panels,
 )
 policy = typer.Typer(help="The policy owner's tools.", no_args_is_help=True)
 
@@ -73,7 +76,7 @@ def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        app()
+        layout.narrowed(app, "".join(sys.argv[1:2]))()
     except (CedargateError, OSError) as error:
         cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
         terminal.say(f"cedargate: {cause}", error=True)
