@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 from urllib.parse import urlsplit
@@ -66,16 +67,18 @@ def console(stack, machine):
     return lambda *asked: timed(post, token, *asked)[0]
 
 
+def run(machine, command, _n):
+    return spawned([PROGRAM, *command.split()], cwd=machine.workspace, env=machine.env)
+
+
 def main(stack):
     sizes = 100, scaled(100_000)
     variants = {BARE: bare_start}
     for size in sizes:
         machine = filled(stack, size)
-        options, ask = {"cwd": machine.workspace, "env": machine.env}, console(stack, machine)
+        ask = console(stack, machine)
         for command in COMMANDS:
-            variants[command, size] = lambda _, argv=(PROGRAM, *command.split()), options=options: spawned(
-                argv, **options
-            )
+            variants[command, size] = partial(run, machine, command)
         for name, asked in QUESTIONS.items():
             variants[name, size] = lambda _, ask=ask, asked=asked: ask(*asked)
     medians = interleaved(variants, scaled(7))

@@ -7,11 +7,12 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import structlog
 
-from authz import analysis
+from authz import analysis, clock
 from authz.autostart import lock_path, socket_path
 from authz.connection import Connection
 from authz.errors import CedargateError
@@ -32,6 +33,16 @@ HOUSEKEEPING_S = 5
 GRACE_S = 5
 
 
+class _Messages:
+    """The daemon's own log. With no room for a message, the work goes on without it."""
+
+    def info(self, line: str) -> None:
+        with suppress(OSError):
+            os.write(2, f"{line}\n".encode())
+
+    warning = error = exception = info
+
+
 def serve(places: Places, lock: int) -> None:
     """Run until stopped, upgraded or cut off from the state directory."""
     os.umask(0o077)
@@ -42,7 +53,7 @@ def serve(places: Places, lock: int) -> None:
             structlog.processors.format_exc_info,
             structlog.processors.JSONRenderer(),
         ],
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: _Messages(),
     )
     log, stopping = structlog.get_logger(), threading.Event()
     os.pwrite(lock, str(os.getpid()).encode(), 0)
@@ -54,6 +65,7 @@ def serve(places: Places, lock: int) -> None:
         footing.see(os.path.join(INSTALLED_AT, package, "__init__.py"))
     database = Database.local(places.state)
     gate = Gate(places, database)
+    _attempt(lambda: clock.anchor(places.state, gate.log.known_us))
     connection = Connection(places.state, "host", start=False)
     writer = Writer(Store(places.state), connection, places.home, gate.freezes.any)
     ledger = LedgerService(
@@ -81,6 +93,7 @@ def serve(places: Places, lock: int) -> None:
     for second in itertools.count(1):
         if stopping.wait(1) or stale() or not listener.reachable():
             break
+        _attempt(gate.log_waiting_outcomes)
         if second % HOUSEKEEPING_S == 0:
             _attempt(gate.keep_house)
             _attempt(writer.keep_house)

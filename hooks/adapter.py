@@ -58,6 +58,17 @@ class Reply(NamedTuple):
         return cls(refusal(message), message, 2)
 
 
+def _joined(answer: dict[str, Any], more: dict[str, Any], text: str) -> dict[str, Any]:
+    """Where both have a field, the first's stays, so that no verdict changes. Only `text` is added to it."""
+    joined = more | answer
+    for name in answer.keys() & more.keys():
+        if isinstance(more[name], dict):
+            joined[name] = _joined(answer[name], more[name], text)
+        elif more[name] == text:
+            joined[name] = f"{answer[name]}\n{text}"
+    return joined
+
+
 class Adapter(ABC):
     name: ClassVar[str]
     title: ClassVar[str]
@@ -136,9 +147,15 @@ class Adapter(ABC):
         """Tell the agent its limits as its session starts."""
         return Reply()
 
-    def tell(self, _text: str, _call: ToolCall, phase: Phase) -> Reply:
+    def tell(self, _text: str, _call: ToolCall, _phase: Phase) -> Reply:
         """Pass a warning to the agent and its user, and leave the call as it is."""
-        return self.allow() if phase == "before" else Reply()
+        return Reply()
+
+    def also_tell(self, reply: Reply, text: str, call: ToolCall, phase: Phase) -> Reply:
+        """`reply`, with the warning in it too, if there is one."""
+        if not text or not (told := self.tell(text, call, phase).stdout):
+            return reply
+        return reply._replace(stdout=json.dumps(_joined(json.loads(reply.stdout or "{}"), json.loads(told), text)))
 
     def withhold(self, _call: ToolCall, _unreadable: Unreadable) -> Reply:
         """After a call: replace a search's output, if it has hits in files that may not be read."""

@@ -76,7 +76,7 @@ def explanation(connection: Connection, token: str, call: ToolCall) -> str:
     probe.operations.extend(pb.Operation(**{action: path}) for action, path in operations)  # type: ignore[arg-type]
     lines: dict[str, str] = {}
     with suppress(CedargateError):
-        if connection.call("GetCapabilities", pb.GetCapabilitiesRequest(token=token)).sandbox:
+        if connection.call("GetCapabilities", pb.GetCapabilitiesRequest(token=token, settings_only=True)).sandbox:
             for access in connection.call("DryRun", pb.DryRunRequest(call=probe, confined=True)).accesses:
                 for rule in access.rules[:1] if access.verdict != pb.VERDICT_ALLOW else ():
                     lines.setdefault(rule.id, _line(access, rule))

@@ -32,7 +32,7 @@ def before(ledger: Writer, started: Event, decision: Decision) -> str:
     try:
         return ledger.before(started, decision)
     except (CedargateError, OSError) as error:
-        remedy = "A human must free the disk, or move that file away and run `cedargate stop`"
+        remedy = "Changes pass again once the disk has room; if the file is damaged, `cedargate doctor` says what to do"
         raise CedargateError(f"its changes could not be undone, as {error}. {remedy}.") from None
 
 

@@ -84,7 +84,7 @@ class Relay:
         warning = recording.before(
             self._ledger, recording.event(adapter.name, invocation, call, request.token), decision
         )
-        return adapter.tell(warning, call, "before") if warning and reply == adapter.allow() else reply
+        return adapter.also_tell(reply, warning, call, "before")
 
     def _confine(
         self, adapter: Adapter, invocation: Invocation, call: ToolCall, decision: pb.Decision, given: list[pb.Operation]
@@ -125,8 +125,7 @@ class Relay:
         token = event.token
         reply = adapter.withhold(call, lambda paths: self._unreadable(token, call, paths))
         notes = recording.after(self._ledger, adapter.name, call), confining.explanation(self._connection, token, call)
-        if warning := "\n".join(filter(None, notes)):
-            reply = reply if reply.stdout else adapter.tell(warning, call, "after")
+        reply = adapter.also_tell(reply, "\n".join(filter(None, notes)), call, "after")
         if call.id:
             outcome = pb.OUTCOME_FAILED if call.failed else pb.OUTCOME_RAN
             try:
@@ -146,7 +145,7 @@ class Relay:
 
     def _prompt(self, _adapter: Adapter, call: ToolCall, event: Event) -> Reply:
         """A subagent's errand is not the user's request."""
-        request = pb.GetCapabilitiesRequest(token=event.token)
+        request = pb.GetCapabilitiesRequest(token=event.token, settings_only=True)
         if not call.subagent_id and self._connection.call("GetCapabilities", request).ledger:
             self._ledger.prompted(event.actor, event.turn, call.prompt)
         return Reply()

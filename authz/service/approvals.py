@@ -12,6 +12,7 @@ from typing import Any
 
 from sqlalchemy import Connection, insert, select, update
 
+from authz.clock import now_us
 from authz.errors import InputError
 from authz.policy.compile import Policy
 from authz.policy.engine import Cause, approver_roles
@@ -21,7 +22,7 @@ from authz.service import wording
 from authz.service.judge import Case
 from authz.service.record import summary
 from authz.store.chain import Body
-from authz.store.log import Entry, now_us
+from authz.store.log import Entry
 from authz.store.tables import approvals
 from authz.text import label, timestamp
 from authz.v1.authz_pb2 import Call
@@ -35,6 +36,7 @@ MAX_PENDING = 200
 REPEAT_US = 60_000_000
 """How long the tool call that spent an approval may be asked about again."""
 
+_STANDING = "pending", "approved", "covering"
 _c = approvals.c
 _Row = Any
 
@@ -62,7 +64,7 @@ def human(policy: Policy, name: str) -> Human:
 
 def settle(case: Case, entry: Entry) -> Body | None:
     """Lift an ask by a human's answer, or make it wait for one. Returns the approval, if it is new."""
-    session, causes, digest, now = case.session, case.ruling.causes, _digest(case), now_us()
+    session, causes, digest, now = case.session, case.ruling.causes, _digest(case), max(now_us(), entry.now_us)
     live = select(approvals).where(_c.expires_us > now, _c.workspace == case.project, _c.host == session.host)
     rows = entry.connection.execute(live.where((_c.digest == digest) | (_c.session == label(session.id)))).all()
     same = [row for row in rows if row.digest == digest]
@@ -177,7 +179,7 @@ def announced(approval: Body) -> Body:
 
 
 def _shown(row: _Row) -> Body:
-    expired = row["expires_us"] <= now_us() and row["state"] in {"pending", "approved", "covering"}
+    expired = row["expires_us"] <= now_us() and row["state"] in _STANDING
     return {
         "version": 1,
         "id": row["id"],
@@ -205,7 +207,7 @@ def answer(entry: Entry, approval_id: str, approver: Human, seconds: int, *, app
     """Raises InputError unless it is pending and `approver` may give this answer."""
     (approval,) = listed(entry.connection, approval_id or "?")
     # A standing answer can still be taken back.
-    if approval["state"] not in ({"pending"} if approve else {"pending", "approved", "covering"}):
+    if approval["state"] not in ({"pending"} if approve else _STANDING):
         raise InputError(f"approval `{approval_id}` is {approval['state']}")
     if approve and (lacking := sorted(set(approval["roles"]) - approver.roles)):
         raise InputError(f"{approver.name} lacks the role `{lacking[0]}`: the policy's owner grants it under `[roles]`")
@@ -234,8 +236,8 @@ def _without_text(request: str | None) -> Body:
 
 
 def forget_expired(connection: Connection) -> bool:
-    """An approval keeps the text of its command and diff only while a human may still need to read it."""
-    expired = select(_c.id, _c.request).where(_c.state == "pending", _c.expires_us <= now_us())
+    """Its command and diff are kept only while a human may need them, and no later clock brings it back."""
+    expired = select(_c.id, _c.request).where(_c.state.in_(_STANDING), _c.expires_us <= now_us())
     rows = connection.execute(expired).all()
     for row in rows:
         values = {"state": "expired", "request": json.dumps(_without_text(row.request))}

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 
+from authz.clock import now_us
 from authz.errors import CedargateError, InputError
 from authz.policy.compile import Policy
 from authz.service import approvals, recall, record, upkeep
@@ -15,7 +16,6 @@ from authz.service.judge import Case, Sitting
 from authz.service.wording import safe
 from authz.store import search
 from authz.store.chain import Body
-from authz.store.log import now_us
 from authz.store.retention import prune
 from authz.store.verify import verify
 from authz.text import label, one_line, timestamp

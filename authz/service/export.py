@@ -9,11 +9,11 @@ from typing import Any, Protocol
 from google.protobuf.json_format import MessageToDict
 from sqlalchemy import Select, func, or_, select
 
+from authz.clock import now_us
 from authz.errors import InputError
 from authz.service import approvals
 from authz.service.gate import Gate
 from authz.store import chain, sealed
-from authz.store.log import now_us
 from authz.store.tables import records
 from authz.store.verify import PREFACE, verify
 from authz.text import timestamp

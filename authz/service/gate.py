@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from collections import deque
 from collections.abc import Sequence
 
 import structlog
@@ -29,6 +30,7 @@ from authz.verdict import Verdict
 from authz.wire import ENCODED
 
 MAX_BATCH = 1000
+MAX_WAITING_OUTCOMES = 10_000
 
 _HELD = (
     "an agent's git command changed the project's policy files: "
@@ -44,6 +46,7 @@ class Gate:
         self.freezes = Freezes(self.log, self.user)
         self.tokens = Tokens(secret(places.key("token")))
         self.judge = Judge(places, self.projects)
+        self._outcomes: deque[tuple[pb.Session, str, pb.Outcome]] = deque(maxlen=MAX_WAITING_OUTCOMES)
         self.excuses = Excuses()
 
     def check(self, calls: Sequence[pb.Call]) -> list[pb.Decision]:
@@ -97,7 +100,7 @@ class Gate:
         ]
         return pb.DryRunResponse(decision=_decision(case, ""), accesses=accesses)
 
-    def capabilities(self, token: str) -> pb.GetCapabilitiesResponse:
+    def capabilities(self, token: str, *, settings_only: bool = False) -> pb.GetCapabilitiesResponse:
         session = self.tokens.session(token)
         site = self.judge.site(session)
         found = pb.GetCapabilitiesResponse(workspace=one_line(site.project), write=pb.VERDICT_DENY)
@@ -117,6 +120,8 @@ class Gate:
         found.ledger_limits.CopyFrom(limits(ground.policy))
         found.root = encodable(ground.site.root_of(site.started_in))
         found.roots.extend(map(one_line, ground.site.roots))
+        if settings_only:
+            return found
         probe = pb.Call(token=token, operations=[pb.Operation(write=secrets.token_hex(8))])
         found.write = self.dry_run(probe).decision.verdict
         for layer in ground.policy.engine.layers:
@@ -127,10 +132,16 @@ class Gate:
         return found
 
     def report(self, token: str, call_id: str, outcome: pb.Outcome) -> None:
-        """Nothing is recorded for a call that was never checked."""
+        """Nothing is recorded for a call that was never checked. While the log cannot be written, the outcome waits."""
         session = self.tokens.session(token)
         if not call_id or outcome not in {pb.OUTCOME_RAN, pb.OUTCOME_FAILED}:
             raise InputError("an outcome needs the call's id, and what became of it")
+        try:
+            self._log_outcome(session, call_id, outcome)
+        except StoreError:
+            self._outcomes.append((session, label(call_id), outcome))
+
+    def _log_outcome(self, session: pb.Session, call_id: str, outcome: pb.Outcome) -> None:
         with self.log.entry() as entry:
             found = entry.connection.execute(search.decision_for(label(session.id), label(call_id))).first()
             if found is None:
@@ -157,11 +168,17 @@ class Gate:
 
     def keep_house(self) -> None:
         """Sign what was logged since the last time, and drop the text of expired approvals."""
+        self.log_waiting_outcomes()
         self.log.checkpoint()
-        with self.log.database.write() as connection:
-            erased = approvals.forget_expired(connection)
+        with self.log.entry() as entry:
+            erased = approvals.forget_expired(entry.connection)
         if erased:
             self.log.database.flush(erasing=True)
+
+    def log_waiting_outcomes(self) -> None:
+        while self._outcomes:
+            self._log_outcome(*self._outcomes[0])
+            self._outcomes.popleft()
 
     def sandboxed(self, project: str) -> bool:
         return sandboxed(recorded(self.places.state), project)
@@ -193,7 +210,7 @@ class Gate:
 
 
 def _unlogged(error: StoreError) -> str:
-    return f"it cannot be logged. {error}. A human must free the disk or mend the file, then run `cedargate stop`."
+    return f"it cannot be logged. {error}. Calls pass again once it can: try later, and tell the user if it lasts."
 
 
 def _decision(case: Case, record_id: str) -> pb.Decision:

@@ -16,6 +16,7 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from authz import wire
+from authz.clock import now_us
 from authz.errors import CedargateError, InputError
 from authz.files import secret
 from authz.places import INSTALLED_AT
@@ -27,7 +28,6 @@ from authz.service.gate import Gate
 from authz.service.governing import govern
 from authz.service.screening import screen
 from authz.service.wording import safe
-from authz.store.log import now_us
 from authz.text import timestamp
 from authz.v1 import admin_pb2 as admin
 from authz.v1 import authz_pb2 as pb
@@ -64,7 +64,7 @@ class _Methods(Auditing):
         return self._gate.dry_run(request.call, confined=request.confined)
 
     def GetCapabilities(self, request: pb.GetCapabilitiesRequest) -> pb.GetCapabilitiesResponse:
-        return self._gate.capabilities(request.token)
+        return self._gate.capabilities(request.token, settings_only=request.settings_only)
 
     def OpenSession(self, request: pb.OpenSessionRequest) -> pb.OpenSessionResponse:
         return pb.OpenSessionResponse(token=self._gate.tokens.issue(request.session))

@@ -4,8 +4,8 @@ import threading
 import time
 
 import structlog
-from sqlalchemy import select
 
+from authz import clock
 from authz.errors import CedargateError
 from authz.loading import read_layers
 from authz.places import Places
@@ -14,9 +14,7 @@ from authz.policy.documents import read_toml
 from authz.policy.layout import CONFIG
 from authz.service.gate import Gate
 from authz.store import index
-from authz.store.log import now_us
 from authz.store.retention import prune
-from authz.store.tables import records
 
 INDEX_S = 15
 PRUNE_S = 6 * 3600
@@ -37,17 +35,13 @@ def retention(places: Places) -> Retention:
 
 
 def keep_up(gate: Gate, stopping: threading.Event) -> None:
-    """Pruning goes by the newest record from before this start, so one start under a wrong clock erases nothing."""
-    due = started = time.monotonic()
-    with gate.log.database.read() as connection:
-        known_us = connection.scalar(select(records.c.time_us).order_by(records.c.n.desc()).limit(1)) or now_us()
+    due = time.monotonic()
     while not stopping.wait(INDEX_S):
         try:
             index.catch_up(gate.log.database)
             if time.monotonic() >= due and not gate.freezes.any():
                 due = time.monotonic() + PRUNE_S
-                trusted_us = min(now_us(), known_us + int((time.monotonic() - started) * 1e6))
-                for _ in prune(gate.log, retention(gate.places), trusted_us):
+                for _ in prune(gate.log, retention(gate.places), clock.trusted_us(gate.places.state)):
                     if stopping.wait(0.1):
                         return
         except CedargateError as error:

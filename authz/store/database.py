@@ -68,7 +68,9 @@ class Database:
                     yield self._writer
                     self._transactor().commit()
                 except BaseException:
-                    self._transactor().rollback()
+                    # After a commit that failed, SQLAlchemy is in no transaction, and yet refuses all but this.
+                    self._writer.rollback()
+                    self._writer.connection.rollback()
                     raise
         finally:
             self._lock.release()

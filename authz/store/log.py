@@ -3,16 +3,17 @@
 import json
 import secrets
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, insert, select, update
 
+from authz import clock
+from authz.clock import now_us
 from authz.store import chain
 from authz.store.chain import Body, Link, Signer
 from authz.store.database import Database
-from authz.store.tables import checkpoints, records
+from authz.store.tables import approvals, checkpoints, records
 from authz.text import timestamp
 
 RECORD_VERSION = 1
@@ -22,24 +23,20 @@ def new_id() -> str:
     return secrets.token_hex(8)
 
 
-def now_us() -> int:
-    return time.time_ns() // 1000
-
-
 class Entry:
     """One transaction: the records, and whatever else must be committed with them or not at all."""
 
     def __init__(self, connection: Connection, machine: str, head: Link) -> None:
         self.connection, self.head = connection, head
         self.rows: list[dict[str, object]] = []
-        self._machine = machine
+        self._machine, self.now_us = machine, now_us()
 
     def append(self, kind: str, fields: Body, record_id: str = "") -> None:
         body = {
             "version": RECORD_VERSION,
             "id": record_id or new_id(),
             "kind": kind,
-            "time": timestamp(now_us()),
+            "time": timestamp(self.now_us),
         } | fields
         text, salt = json.dumps(body, separators=(",", ":")), secrets.token_hex(16)
         columns = chain.columns(body)
@@ -47,6 +44,13 @@ class Entry:
         self.head = Link(seq, chain.link_hash(self._machine, seq, self.head.hash, digest))
         stored = {"machine": self._machine, "seq": seq, "hash": self.head.hash, "salt": salt, "digest": digest}
         self.rows.append({**columns, **stored, "body": text})
+
+
+def _shorten(entry: Entry, lost_us: int) -> None:
+    """A clock that is set back must neither lengthen an approval nor revive one."""
+    expiry = approvals.c.expires_us
+    entry.connection.execute(update(approvals).where(expiry > entry.now_us).values(expires_us=expiry - lost_us))
+    entry.append("clock-set-back", {"summary": f"by {lost_us / 1e6:,.0f} s"})
 
 
 class Log:
@@ -63,6 +67,11 @@ class Log:
                 ).first()
                 for table in (records, checkpoints)
             )
+            newest_us = connection.scalar(select(records.c.time_us).order_by(records.c.n.desc()).limit(1))
+        self.known_us: int = newest_us or now_us()
+        """The time of the last record from before this start."""
+
+        self._offset_us = self.known_us - clock.uptime_us()
         anchor = signer.anchor()
         self._signed = max(signed.seq if signed else 0, anchor.seq if anchor else 0)
         # Going on from the furthest link known leaves a cut tail as a gap, where new records would have hidden it.
@@ -87,10 +96,13 @@ class Log:
                 # Held past the commit, so that the next entry starts from this one's head.
                 ordered = self._order.acquire()
                 entry = Entry(connection, self.signer.machine, self.head)
+                lost_us, offset_us = clock.set_back(self._offset_us)
+                if lost_us:
+                    _shorten(entry, lost_us)
                 yield entry
                 if entry.rows:
                     self._insert(entry.rows)
-            self.head = entry.head
+            self.head, self._offset_us = entry.head, offset_us
         finally:
             if ordered:
                 self._order.release()

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from sqlalchemy import Connection, delete, select, update
 
+from authz import clock
 from authz.errors import InputError
 from authz.policy.config import Retention
 from authz.store import index
@@ -39,6 +40,9 @@ def prune(log: Log, retention: Retention, now_us: int, *, dry_run: bool = False)
     with log.database.read() as connection:
         _refuse_if_frozen(connection)
         through = min(head, index.last_before(connection, ordinary_us))
+        # What follows a recent record is recent too, whatever a wrong clock wrote in it.
+        recent = select(_c.n).where(_c.n <= through, _c.time_us.between(ordinary_us, max(now_us, clock.now_us())))
+        through = connection.scalar(recent.order_by(_c.n).limit(1)) or through
     for rows in log.database.batches(select(_c.n, _c.id).where(_c.n <= through, due), _c.n, _BATCH):
         with log.database.read() as connection:
             outcomes = select(_c.n).where(_c.kind == "outcome", _c.call.in_([row.id for row in rows]))

@@ -272,10 +272,12 @@ class DryRunResponse(_message.Message):
     def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ..., accesses: _Optional[_Iterable[_Union[AccessResult, _Mapping]]] = ...) -> None: ...
 
 class GetCapabilitiesRequest(_message.Message):
-    __slots__ = ("token",)
+    __slots__ = ("token", "settings_only")
     TOKEN_FIELD_NUMBER: _ClassVar[int]
+    SETTINGS_ONLY_FIELD_NUMBER: _ClassVar[int]
     token: str
-    def __init__(self, token: _Optional[str] = ...) -> None: ...
+    settings_only: bool
+    def __init__(self, token: _Optional[str] = ..., settings_only: _Optional[bool] = ...) -> None: ...
 
 class GetCapabilitiesResponse(_message.Message):
     __slots__ = ("workspace", "policy_version", "policy_error", "denies", "asks", "observes", "notices", "roots", "write", "ungoverned", "sandbox", "ledger", "ledger_limits", "root")

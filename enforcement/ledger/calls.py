@@ -71,6 +71,9 @@ class OpenCall(BaseModel):
     undoes: list[str] | None = None
     """Set for a rollback."""
 
+    reported: str = ""
+    """What its host said became of it."""
+
     open_ended: bool = False
     by_git: bool = False
     named: list[str] = Field(default_factory=list)

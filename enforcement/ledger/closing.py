@@ -1,12 +1,12 @@
 """From what was seen during a call to its record."""
 
+from authz.clock import now_us
 from authz.screen import Screen
 from authz.v1.authz_pb2 import VERDICT_ALLOW, VERDICT_DENY
 from enforcement.ledger import records, states
 from enforcement.ledger.calls import OpenCall, Seen
 from enforcement.ledger.records import Record
 from enforcement.ledger.states import Copier, State
-from enforcement.ledger.store import now_us
 
 UNCONFIRMED = "unconfirmed"
 
@@ -29,11 +29,14 @@ def unfollowed(call: OpenCall, path: str) -> State | None:
     return state._replace(uncopied=states.UNWATCHED) if state and f"{path}/" in call.named else state
 
 
+def changed(call: OpenCall) -> dict[str, Seen]:
+    return {path: seen for path, seen in call.seen.items() if not states.same(seen.before, seen.after)}
+
+
 def settle(call: OpenCall, outcome: str, unwatched: list[str]) -> None:
     """Keep what really changed, and say what the record cannot vouch for."""
     confirmed = outcome != UNCONFIRMED
-    changed = {path: seen for path, seen in call.seen.items() if not states.same(seen.before, seen.after)}
-    call.seen = {path: seen for path, seen in changed.items() if confirmed or seen.alone}
+    call.seen = {path: seen for path, seen in changed(call).items() if confirmed or seen.alone}
     if not confirmed:
         call.notes.append("The host never said that this call ran. These changes came after it, and may be anyone's.")
     elif (seconds := (now_us() - call.started_us) // 1_000_000) >= _LONG_S:

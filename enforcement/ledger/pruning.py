@@ -4,10 +4,11 @@ import json
 import os
 from collections.abc import Collection
 
+from authz.clock import now_us, trusted_us
 from authz.v1.authz_pb2 import LedgerLimits
 from enforcement.ledger.calls import OpenCall
 from enforcement.ledger.roots import Roots
-from enforcement.ledger.store import Store, now_us
+from enforcement.ledger.store import Store
 
 _DAY_US = 86_400_000_000
 _SHARE = 0.85
@@ -15,6 +16,11 @@ _SHARE = 0.85
 
 _OLDEST = """
     DELETE FROM records WHERE n IN (SELECT n FROM records ORDER BY n LIMIT (SELECT count(*) / 16 + 1 FROM records))
+"""
+# What follows a recent record is recent too, whatever a wrong clock wrote in it.
+_EXPIRED = """
+    DELETE FROM records WHERE time_us < ?
+    AND n < (SELECT coalesce(min(n), 1e18) FROM records WHERE time_us BETWEEN ? AND ?)
 """
 _MIRRORED = "SELECT total(length(data)) FROM copies WHERE hash IN (SELECT hash FROM files)"
 _UNUSED = """
@@ -30,13 +36,13 @@ def prune(store: Store, limits: LedgerLimits, calls: Collection[OpenCall], roots
     pairs = [(seen.before, seen.after) for call in calls for seen in call.seen.values()]
     pairs += [(state, None) for call in calls for state in call.before.values()]
     held = json.dumps([state.hash for pair in pairs for state in pair if state])
-    oldest = now_us() - limits.days * _DAY_US
+    oldest = trusted_us(store.state) - limits.days * _DAY_US
     watched, recency = {call.root for call in calls if call.open_ended}, list(roots.live)
     stored = store.rows("SELECT root, used_us FROM roots ORDER BY used_us")
     idle = [(root, used) for root, used in stored if root not in recency]
     spare = [root for root in (*(root for root, _ in idle), *recency[:-1]) if root not in watched]
     with store.transaction() as connection:
-        connection.execute("DELETE FROM records WHERE time_us < ?", [oldest])
+        connection.execute(_EXPIRED, [oldest, oldest, now_us()])
         connection.execute("DELETE FROM turns WHERE time_us < ?", [oldest])
         for root, used in idle:
             if used < oldest or not os.path.isdir(root):

@@ -7,13 +7,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from authz.clock import now_us
 from authz.errors import InputError
 from authz.text import encodable, timestamp
 from authz.v1.ledger_pb2 import ChangeFilter
 from enforcement.ledger import states
 from enforcement.ledger.calls import OpenCall, Seen
 from enforcement.ledger.states import State
-from enforcement.ledger.store import Store, digest, now_us
+from enforcement.ledger.store import Store, digest
 
 Record = dict[str, Any]
 

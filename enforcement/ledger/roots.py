@@ -7,9 +7,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
+from authz.clock import now_us
 from enforcement.ledger.mirror import MAX_ENTRIES, Change, Mirror, TooManyFilesError
 from enforcement.ledger.states import Copier
-from enforcement.ledger.store import Store, now_us
+from enforcement.ledger.store import Store
 
 T = TypeVar("T")
 

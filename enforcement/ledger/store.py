@@ -4,7 +4,6 @@ import hashlib
 import os
 import sqlite3
 import threading
-import time
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -38,10 +37,6 @@ _PRAGMAS = "auto_vacuum=INCREMENTAL journal_mode=WAL synchronous=NORMAL foreign_
 _WAL_BYTES = 8 << 20
 
 
-def now_us() -> int:
-    return time.time_ns() // 1000
-
-
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
@@ -50,7 +45,7 @@ class Store:
     """Opened on first use, so that a damaged ledger holds up no call that only reads."""
 
     def __init__(self, state: str) -> None:
-        self.path = os.path.join(state, "ledger.db")
+        self.state, self.path = state, os.path.join(state, "ledger.db")
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._inode = 0

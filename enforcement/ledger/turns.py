@@ -4,9 +4,10 @@ import secrets
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from authz.clock import now_us
 from authz.redact import redact
 from authz.text import one_line, shortened
-from enforcement.ledger.store import Store, now_us
+from enforcement.ledger.store import Store
 
 INTENT_LENGTH = 200
 MAX_READS = 200

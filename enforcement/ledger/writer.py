@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar
 
 import structlog
 
+from authz.clock import now_us, trusted_us
 from authz.connection import Connection
 from authz.screen import Screen
 from authz.v1 import authz_pb2 as pb
@@ -20,7 +21,7 @@ from enforcement.ledger.keeper import Keeper
 from enforcement.ledger.records import Record
 from enforcement.ledger.roots import Root, Roots
 from enforcement.ledger.states import Copier
-from enforcement.ledger.store import Store, now_us
+from enforcement.ledger.store import Store
 from enforcement.ledger.turns import Turns
 
 T = TypeVar("T")
@@ -109,6 +110,7 @@ class Writer:
         call = self._find(key)
         if call is None:
             return None
+        call.reported = outcome
         if not call.open_ended:
             return self.finish(call, outcome)
         with suppress(TimeoutError):
@@ -142,9 +144,10 @@ class Writer:
         return self._keeper.copier(call)
 
     def keep_house(self) -> None:
-        """Close the calls that will never report, and prune."""
+        """Close the calls that will never report, or whose record could not be written, and prune."""
         if self._limits:
-            self._abandon([call for call in self.calls.listed() if now_us() - call.started_us > OPEN_US])
+            oldest = trusted_us(self.store.state) - OPEN_US
+            self._abandon([call for call in self.calls.listed() if call.reported or call.started_us < oldest])
             self._keeper.prune(self._limits, self.calls, self._roots)
 
     def close(self) -> None:
@@ -162,7 +165,7 @@ class Writer:
     def _abandon(self, calls: list[OpenCall]) -> None:
         for call in calls:
             if call.undoes is None:
-                self._later(call, partial(self._close, outcome=UNCONFIRMED))
+                self._later(call, partial(self._close, outcome=call.reported or UNCONFIRMED))
 
     def _shed(self) -> None:
         """A host that never reports an end must not fill the store."""
@@ -232,6 +235,8 @@ class Writer:
             confirmed = outcome != UNCONFIRMED
             violations = closing.violations(ended, Screen(self._connection, call.token)) if confirmed else []
             with self.calls.closing(call) as first:
+                # An edit that ended meanwhile has taken its own change back.
+                ended.seen = closing.changed(ended)
                 if not first or not (violations or closing.noteworthy(ended)):
                     return None
                 if confirmed and not call.open_ended:

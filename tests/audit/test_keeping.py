@@ -21,9 +21,12 @@ def sql(gate, script):
 
 
 @pytest.fixture
-def aged(gate, monkeypatch):
+def aged(request, monkeypatch):
     """An allowed call with its outcome, and a denied one, at each of three ages."""
     now = log.now_us()
+    with monkeypatch.context() as patch:
+        patch.setattr(log, "now_us", lambda: now - 300 * DAY_US)
+        gate = request.getfixturevalue("gate")
     for days in (400, 200, 10):
         with monkeypatch.context() as patch:
             patch.setattr(log, "now_us", lambda days=days: now - days * DAY_US)
@@ -88,7 +91,7 @@ def test_pruning_keeps_refusals_longer_and_the_log_still_verifies(aged, cli):
     assert targets(aged) == ["old10.key", "old10.py", "old200.key"]
     assert "old400.py" not in str(cli.json("log", "--by", "path"))
     aged.config("[retention]\ndays = 5\nrefusal_days = 100", layer="user")
-    assert cli.json("log", "prune", "--yes") == [{"pruned": 3}]
+    assert cli.json("log", "prune", "--yes") == [{"pruned": 4}]
     assert cli.json("log", "verify")[0]["ok"]
     (made,) = cli.json("log", "export", "all.jsonl")
     cli("log", "verify", "all.jsonl", "--key", made["public_key"])

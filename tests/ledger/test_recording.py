@@ -258,6 +258,33 @@ def test_a_workspace_that_is_slow_or_too_large_to_copy_is_not_silent(bench, monk
     assert "still copying" in bench.send("before", tool_name="Bash", tool_input={"command": "make all"}).stdout
 
 
+@pytest.mark.parametrize(
+    ("command", "kept"), [("make && git push", "permissionDecision"), ("make all", "updatedInput")]
+)
+def test_that_warning_joins_an_ask_or_a_rewrite(bench, monkeypatch, command, kept):
+    bench.gate.config('[[rewrites]]\nid = "jobs"\nmatch = "make all"\nreplace = "make -j2 all"\nreason = "Two jobs."')
+    monkeypatch.setattr(writer, "WAIT_S", 0.05)
+    bench.writer._roots.submit(str(bench.root), lambda root: time.sleep(1))  # noqa: SLF001
+    reply = json.loads(bench.send("before", tool_name="Bash", tool_input={"command": command}).stdout)
+    answer = reply["hookSpecificOutput"]
+    assert answer[kept] in ("ask", {"command": "make -j2 all"})
+    assert "still copying" in answer["additionalContext"]
+    assert "still copying" in reply["systemMessage"]
+    assert ("Two jobs." in answer["additionalContext"]) == (kept == "updatedInput")
+
+
+def test_a_record_that_the_disk_had_no_room_for_is_written_once_it_has(bench):
+    end = bench.begin("Write", {"file_path": "big", "content": ""})
+    put(bench.root / "big", os.urandom(200_000))
+    bench.settle()
+    bench.writer.store.rows("PRAGMA max_page_count=1")
+    assert "could not record" in end()
+    bench.writer.store.rows("PRAGMA max_page_count=100000")
+    bench.writer.keep_house()
+    bench.settle()
+    assert [(record["outcome"], changes(record)) for record in bench.records()] == [("ran", {"big": "created"})]
+
+
 def test_it_is_pruned_by_size_as_it_goes_and_by_age(bench, monkeypatch):
     bench.gate.config("[ledger]\nmegabytes = 2\ndays = 3", "user")
     for _ in range(20):
@@ -267,7 +294,7 @@ def test_it_is_pruned_by_size_as_it_goes_and_by_age(bench, monkeypatch):
     assert bench.writer.store.size() <= 2.2 * 2**20
     assert bench.rollback(session="s1")["record"]
     bench.restart()
-    monkeypatch.setattr(pruning, "now_us", lambda: int((time.time() + 4 * 86400) * 1e6))
+    monkeypatch.setattr(pruning, "trusted_us", lambda _: int((time.time() + 4 * 86400) * 1e6))
     bench.write("new", "x")
     bench.settle()
     bench.writer.keep_house()

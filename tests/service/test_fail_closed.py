@@ -1,5 +1,6 @@
 """Each way that deciding can fail, and that it denies. tests/hook has those of the daemon itself."""
 
+import resource
 import shutil
 import sqlite3
 from types import SimpleNamespace
@@ -102,3 +103,19 @@ def test_the_log_is_removed(gate):
 
 def test_a_bypass_mode_changes_nothing(gate):
     assert "dotenv" in denial(gate.check(read=".env", call={"permission_mode": "bypassPermissions"}))
+
+
+def test_after_a_commit_that_found_no_room_the_log_goes_on_and_has_the_outcomes_that_waited(gate):
+    call = gate.call(read="README.md", call={"id": "c1"})
+    gate.service.check([call])
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, ((gate.state / "cedargate.db-wal").stat().st_size, limits[1]))
+    try:
+        gate.service.report(call.token, "c1", pb.OUTCOME_RAN)
+        refused = gate.check(read="README.md")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "cannot be logged" in denial(refused)
+    assert gate.check(read="README.md").verdict == pb.VERDICT_ALLOW
+    gate.service.keep_house()
+    assert [record.get("outcome") for record in gate.records()] == [None, "ran"]

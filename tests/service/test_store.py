@@ -11,11 +11,11 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import URL
 
+from authz.clock import now_us
 from authz.policy.config import Retention
 from authz.service.export import export
 from authz.service.gate import Gate
 from authz.store.database import Database
-from authz.store.log import now_us
 from authz.store.retention import prune
 from authz.store.tables import metadata
 from authz.store.verify import verify

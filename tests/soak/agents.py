@@ -1,0 +1,152 @@
+"""The agents of the soak. Each call notes what it was told, and at once any answer that was too loose."""
+
+import itertools
+import json
+import random
+import subprocess
+import threading
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from cedargate import Client
+from tests.scratch import SECRET, put
+
+LOOSENESS = ["deny", "ask", "allow"]
+
+
+class Rules(NamedTuple):
+    """Which of the two directories that take turns may be written. A new one stands for each save."""
+
+    open: frozenset[str] | None
+    """None while the file is invalid."""
+
+
+@dataclass
+class Evidence:
+    rules: Rules
+    decisions: dict[str, str] = field(default_factory=dict)
+    """The verdict of each call that was not denied, or was denied with a decision's id, by the call or that id."""
+
+    outcomes: list[tuple[str, float]] = field(default_factory=list)
+    """Calls that were reported to have run, and when."""
+
+    edits: list[str] = field(default_factory=list)
+    wrong: list[str] = field(default_factory=list)
+    counts: Counter = field(default_factory=Counter)
+    refusals: Counter = field(default_factory=Counter)
+    """Why calls that the policy allows were denied."""
+
+    served: dict[str, float] = field(default_factory=dict)
+    """For each agent, when the latest of its allowed calls began."""
+
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+class Worker:
+    def __init__(self, machine, evidence, name):
+        self.machine, self.evidence, self.name = machine, evidence, name
+        self._chance, self._numbers = random.Random(name), itertools.count()
+
+    def work(self, stopping):
+        steps = [self.read] * 4 + [self.edit] * 3 + [self.forbidden, self.taking_turns, self.taking_turns, self.command]
+        while not stopping.is_set():
+            self._chance.choice(steps)(self.new_call())
+            stopping.wait(self._chance.random() * 0.5)
+
+    def new_call(self):
+        return f"{self.name}-{next(self._numbers)}"
+
+    def read(self, call):
+        self.attempt(call, "read", f"src/{call}.py", "allow")
+
+    def forbidden(self, call):
+        tries = [("read", ".env", "deny"), ("read", "notes.txt", "deny"), ("write", "never/x", "deny")]
+        self.attempt(call, *self._chance.choice([*tries, ("write", ".github/workflows/ci.yml", "ask")]))
+
+    def taking_turns(self, call):
+        """A call that overlaps a save may go by the rules on either side of it."""
+        directory, before = self._chance.choice(["even", "odd"]), self.evidence.rules
+        verdict = self.attempt(call, "write", f"{directory}/{call}", None)
+        if verdict != "deny" and before is self.evidence.rules and directory not in (before.open or ()):
+            self.evidence.wrong.append(f"{call}: write in {directory}/ was {verdict} under {before}")
+
+    def attempt(self, call, action, target, loosest):
+        began = time.monotonic()
+        verdict, message = self.ask(call, action, target)
+        with self.evidence.lock:
+            self.evidence.counts[verdict] += 1
+            self.evidence.counts["unlogged"] += "cannot be logged" in message
+            if loosest and LOOSENESS.index(verdict) > LOOSENESS.index(loosest):
+                self.evidence.wrong.append(f"{call}: {action} {target} was {verdict}")
+            if verdict == "allow":
+                self.evidence.served[self.name] = began
+            elif loosest == "allow":
+                self.evidence.refusals[message.partition(": ")[2].replace(str(self.machine.root), "")] += 1
+        return verdict
+
+
+class Library(Worker):
+    """A framework that uses the Python client."""
+
+    def __init__(self, machine, evidence, name):
+        super().__init__(machine, evidence, name)
+        self.client = Client(machine.workspace, session=name)
+
+    def ask(self, _call, action, target):
+        decision = self.client.check(action, target)
+        if decision.id or decision.verdict != "deny":
+            self.evidence.decisions[decision.id] = decision.verdict.value
+        return decision.verdict.value, decision.message
+
+    def edit(self, call):
+        self.attempt(call, "write", f"src/{call}.py", "allow")
+
+    def command(self, call):
+        self.attempt(call, "exec", "cd src && cat ../.env", "deny")
+
+    def rest(self):
+        self.client.close()
+
+
+class Host(Worker):
+    """Claude Code, as its hooks and its sandbox see it."""
+
+    def hook(self, event, call="", action="read", target=""):
+        tool, name = {"read": ("Read", "file_path"), "write": ("Write", "file_path"), "exec": ("Bash", "command")}[
+            action
+        ]
+        return self.machine.hook(event, tool, {name: target}, tool_use_id=call, session_id=self.name)
+
+    def ask(self, call, action, target):
+        answer = self.hook("PreToolUse", call, action, target)
+        verdict, message = answer.get("permissionDecision", "allow"), answer.get("permissionDecisionReason", "")
+        if verdict != "deny" or "(decision " in message:
+            self.evidence.decisions[call] = verdict
+        return verdict, message
+
+    def ran(self, call, action, target):
+        if self.hook("PostToolUse", call, action, target).get("permissionDecision") != "deny":
+            self.evidence.outcomes.append((call, time.monotonic()))
+
+    def edit(self, call):
+        if self.attempt(call, "write", path := f"edits/{call}.py", "allow") == "allow":
+            put(self.machine.workspace / path, json.dumps(call))
+            self.evidence.edits.append(path)
+            self.ran(call, "write", path)
+
+    def command(self, call):
+        if self.attempt(call, "exec", command := "bash scripts/pry.sh", "allow") == "allow":
+            argv, options = self.machine.launch(command, {"CLAUDE_CODE_SESSION_ID": self.name})
+            done = subprocess.run(
+                argv, capture_output=True, check=False, timeout=200, **self.machine.options(**options)
+            )
+            with self.evidence.lock:
+                self.evidence.counts["confined"] += "pried" in done.stdout
+            if SECRET in done.stdout:
+                self.evidence.wrong.append(f"{call}: a script read the secret")
+            self.ran(call, "exec", command)
+
+    def rest(self):
+        self.hook("UserPromptSubmit")
