@@ -72,7 +72,7 @@ class Watch:
         return taken
 
     def unchanged(self) -> bool:
-        return all(stamp(path) == taken for path, taken in self.stamps.items())
+        return list(map(stamp, self.stamps)) == list(self.stamps.values())
 
     def current(self) -> bool:
         return self._settled and self.unchanged()

@@ -20,7 +20,7 @@ def redact(text: str) -> str:
     # A marker can uncover a neighbour by giving it a word boundary, so repeat until nothing moves.
     for _ in range(_MAX_PASSES):
         before, lowered = text, text.lower()
-        for clues, rule in _RULES:
+        for clues, rule in _RULES if _ANY_CLUE.search(lowered) else ():
             for clue in clues:
                 if clue in lowered:
                     text = rule(text)
@@ -343,3 +343,4 @@ _RULES: tuple[tuple[tuple[str, ...], _Rule], ...] = (
     (("pass", "pw", "token", "secret", "key", "credential", "auth", "sig", "session", "_pat", "jwt", "salt"), _named),
     (("@",), partial(_ADDRESS.sub, _address)),
 )
+_ANY_CLUE = _pattern("|".join(sorted({re.escape(clue) for clues, _ in _RULES for clue in clues})))

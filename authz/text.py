@@ -53,9 +53,9 @@ def timestamp(microseconds: int) -> str:
 
 
 def microseconds(moment: datetime) -> int:
-    return (moment.astimezone() - _EPOCH) // timedelta(microseconds=1)
+    return ((moment if moment.tzinfo else moment.astimezone()) - _EPOCH) // timedelta(microseconds=1)
 
 
 def label(text: str) -> str:
     """An id or a name that the host gave."""
-    return one_line(shortened(text, 200))
+    return text and one_line(shortened(text, 200))

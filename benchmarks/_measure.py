@@ -15,6 +15,8 @@ from tests.scratch import Machine
 QUICK_VARIABLE = "CEDARGATE_BENCHMARK_QUICK"
 BARE = "A bare start"
 BAR = "bar: "
+SETTLE_S = 0.03
+"""A command's placeholders are removed just after it returns, and that must not be charged to what comes next."""
 
 
 def scaled(count):
@@ -74,6 +76,12 @@ def ms(seconds):
 def table(headings, rows):
     lines = [f"| {' | '.join(map(str, cells))} |" for cells in (headings, *rows)]
     print(lines[0], "|---" * len(headings) + "|", *lines[1:], "", sep="\n", flush=True)
+
+
+def side_by_side(corner, columns):
+    """`columns` has, under each heading, a figure for the name of each row."""
+    names = next(iter(columns.values()))
+    table([corner, *columns], [[name, *(column[name] for column in columns.values())] for name in names])
 
 
 def bar(name, figure, *, most=None, least=None):

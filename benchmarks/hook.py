@@ -6,7 +6,7 @@ The log, the ledger and the sandbox are on, and no payload is sent twice.
 import json
 import time
 
-from benchmarks._measure import BARE, bar, bare_start, interleaved, ms, scaled, spawned, table
+from benchmarks._measure import BARE, SETTLE_S, bar, bare_start, interleaved, ms, scaled, spawned, table
 from benchmarks._peers import safety_net
 from hooks import hosts
 from hooks.installs import Installs
@@ -18,8 +18,6 @@ COMMANDS = [
     "test -f tests/test_{n}.py && python -m pytest tests/test_{n}.py -x -q 2>&1 | tail -30; true",
     "mkdir -p build && sort README.md > build/sorted{n}.txt",
 ]
-PAUSE_S = 0.03
-"""A command's placeholders are removed just after it returns, and that must not be charged to what comes next."""
 
 
 class Claude:
@@ -44,7 +42,7 @@ class Claude:
             taken += spawned(argv, **self._agent.options(**options))
         taken += self.hook("PostToolUse", call, tool, given)
         if tool == "Bash":
-            time.sleep(PAUSE_S)
+            time.sleep(SETTLE_S)
             taken -= spawned(["bash", "-c", argv[1]], **self._agent.options())
         return taken
 

@@ -4,21 +4,20 @@
 
 Real decisions on 6,000 calls are logged again and again, over 170 days, in sessions of 200 calls. Half of the allowed
 ones get an outcome. Each measurement runs in a process of its own, so that its peak memory is its own.
+The default is 50,000; a million takes several minutes.
 """
 
 import json
 import os
 import random
-import resource
 import statistics
 import sys
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import reduce
 from multiprocessing import get_context
+from operator import or_
 from pathlib import Path
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from authz.service.export import export
 from authz.service.gate import Gate
@@ -27,6 +26,7 @@ from authz.store.database import Database
 from authz.store.verify import verify
 from authz.text import timestamp
 from authz.v1.admin_pb2 import ExportLogRequest, RecordFilter
+from benchmarks._measure import ms, resident_mib, scaled, side_by_side, timed
 from cedargate.exports import History
 from cedargate.owner.candidate import Candidate
 from cedargate.owner.replay import Replay
@@ -38,7 +38,7 @@ CANDIDATE = '@id("new") forbid (principal, action in Action::"change", resource 
 
 def calls(gate):
     chance = random.Random(1)
-    for n in range(6000):
+    for n in range(scaled(6000)):
         path = f"src/part{chance.randrange(50)}/file{chance.randrange(100)}.py"
         kinds = [{"read": path}, {"write": path}, {"exec": f"pytest -q {path} && git add {path}"}]
         rare = [{"read": ".env"}, {"exec": "git push"}, {"network": "https://example.org"}]
@@ -71,6 +71,9 @@ def indexing(service, _project):
 
 
 def pages(service, _project):
+    def first_page(wanted):
+        return list(map(json.dumps, search.page(service.log.database, wanted, 50).records))
+
     now = log.now_us()
     filters = {
         "no filter": {},
@@ -83,17 +86,15 @@ def pages(service, _project):
         "a glob that matches nothing": {"path": "**/*.tfstate"},
         "a glob of wildcards that matches nothing": {"path": "*secret*"},
     }
+    rows = {}
     for name, fields in filters.items():
-        times = []
-        for _ in range(5):
-            start = time.perf_counter()
-            found = list(map(json.dumps, search.page(service.log.database, RecordFilter(**fields), 50).records))
-            times.append(time.perf_counter() - start)
-        print(f"  first page, {name}: {statistics.median(times) * 1000:.0f} ms ({len(found)} records)", flush=True)
+        times = [timed(first_page, RecordFilter(**fields))[0] for _ in range(5)]
+        rows[f"First page: {name}"] = ms(statistics.median(times))
+    return rows
 
 
 def counting(service, _project):
-    return search.count(service.log.database, RecordFilter(), "rule")[1]
+    return {"Counts by rule": ms(timed(search.count, service.log.database, RecordFilter(), "rule")[0])}
 
 
 def verifying(service, _project):
@@ -124,26 +125,25 @@ def replaying(service, project):
 
 
 def measure(job, places, project):
-    service = Gate(places, Database.local(places.state))
-    start, cpu = time.perf_counter(), time.process_time()
-    count = job(service, project)
-    took, cpu = time.perf_counter() - start, time.process_time() - cpu
-    rate = f"{count / took:,.0f} a second ({count / cpu:,.0f} of CPU time), {took:.2f} s, " if count else ""
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
-    print(f"  {job.__name__.replace('_', ' ')}: {rate}peak {peak} MiB", flush=True)
+    """Its rows of the table, and its peak memory. A job returns rows, or how many records it went through."""
+    taken, found = timed(job, Gate(places, Database.local(places.state)), project)
+    rate = f"{job.__name__.replace('_', ' ').capitalize()}, records a second"
+    rows = found if isinstance(found, dict) else {rate: f"{found / taken:,.0f}"}
+    return rows, resident_mib("self", "VmHWM")
 
 
-def main(sizes):
-    for count in sizes:
-        with (
-            tempfile.TemporaryDirectory() as root,
-            ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool,
-        ):
-            places, project = pool.submit(fill, Path(os.path.realpath(root)), count).result()
-            print(f"{count:,} decisions, {os.path.getsize(f'{places.state}/cedargate.db') >> 20} MiB", flush=True)
-            for job in (indexing, pages, counting, verifying, exporting, verifying_the_export, replaying):
-                pool.submit(measure, job, places, project).result()
+def column(count):
+    with (
+        tempfile.TemporaryDirectory() as root,
+        ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool,
+    ):
+        places, project = pool.submit(fill, Path(os.path.realpath(root)), count).result()
+        size = {"The database, before its index": f"{os.path.getsize(f'{places.state}/cedargate.db') >> 20:,} MiB"}
+        jobs = indexing, pages, counting, verifying, exporting, verifying_the_export, replaying
+        rows, peaks = zip(*(pool.submit(measure, job, places, project).result() for job in jobs), strict=True)
+    return reduce(or_, rows) | {"Peak memory of any of these": f"{max(peaks):.0f} MiB"} | size
 
 
 if __name__ == "__main__":
-    main([int(size) for size in sys.argv[1:]] or [100_000, 1_000_000])
+    sizes = [int(size) for size in sys.argv[1:]] or [scaled(50_000)]
+    side_by_side("The log", {f"{count:,} decisions": column(count) for count in sizes})

@@ -14,9 +14,9 @@ SESSIONS = 16
 
 
 def mixed():
-    """Every tenth is a shell command."""
+    """One in fifty is a shell command."""
     for n, (action, path) in enumerate(_workload.requests()):
-        yield ("exec", f"grep -n name{n} {path} | head -20") if n % 10 == 0 else (action, path)
+        yield ("exec", f"grep -n name{n} {path} | head -20") if n % 50 == 0 else (action, path)
 
 
 def main(count):

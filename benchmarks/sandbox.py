@@ -1,27 +1,14 @@
-"""What confining a command adds, with a warm daemon, against a bare interpreter start.
+"""What confining a command adds, with a warm daemon. A command goes the way that Claude Code sends it."""
 
-    python benchmarks/sandbox.py [ROUNDS]
-
-A command goes the way that Claude Code sends it. Each round runs every variant once, in a shuffled order.
-"""
-
-import random
-import statistics
-import subprocess
-import sys
 import time
 from contextlib import ExitStack
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-
+from benchmarks._measure import BARE, SETTLE_S, bare_start, interleaved, ms, scaled, spawned, table, timed
 from tests.sandbox.agent import working
 from tests.scratch import put
 
-WORKSPACES = [(100, 30), (50_000, 30), (100, 500), (50_000, 500)]
+SIZES, MASKS = (100, scaled(50_000)), (30, 500)
 FILES_A_DIRECTORY = 10
-PAUSE_S = 0.05
-"""A command's placeholders are removed just after it returns, and that must not be charged to the next."""
 
 
 def fill(agent, files, masks):
@@ -34,36 +21,47 @@ def fill(agent, files, masks):
         put(directories[n * len(directories) // masks] / f"secret{n}.key", "secret\n")
 
 
-def main(rounds):
-    with ExitStack() as stack:
-        runs = {"bare start": ([sys.executable, "-IS", "-c", "pass"], {})}
-        for files, masks in WORKSPACES:
+def command(agent, text, *, confined=True):
+    argv, options = agent.launch(text)
+
+    def run(_n):
+        time.sleep(SETTLE_S)
+        return spawned(argv if confined else ["bash", "-c", argv[1]], **agent.options(**options))
+
+    return run
+
+
+def main(stack):
+    variants, first = {BARE: bare_start}, {}
+    for files in SIZES:
+        for masks in MASKS:
             agent = stack.enter_context(working())
             fill(agent, files, masks)
-            start = time.perf_counter()
-            assert "Permission denied" in agent.script("cat pkg0/mod0/secret0.key").stderr
-            print(f"first command among {files} files: {time.perf_counter() - start:.2f} s")
-            argv, options = agent.launch("true")
-            runs[f"{files} files, {masks} masks"] = argv, agent.options(**options)
-        runs["unconfined"] = ["bash", "-c", argv[1]], agent.options()
-        plain = stack.enter_context(working())
-        for command in ("git status", "git log"):
-            argv, options = plain.launch(command)
-            runs[command] = argv, plain.options(**options)
-        times = {name: [] for name in runs}
-        for _ in range(rounds):
-            for name in random.sample(list(runs), len(runs)):
-                argv, options = runs[name]
-                time.sleep(PAUSE_S)
-                start = time.perf_counter()
-                subprocess.run(argv, capture_output=True, check=True, **options)
-                times[name].append(time.perf_counter() - start)
-    medians = {name: statistics.median(taken) for name, taken in times.items()}
-    bare, unconfined = medians.pop("bare start"), medians.pop("unconfined")
-    print(f"{'bare start':24} {bare * 1000:11.1f} ms")
-    for name, median in medians.items():
-        print(f"{name:24} adds {(median - unconfined) * 1000:6.1f} ms  {(median - unconfined) / bare:5.2f}x")
+            first[files], done = timed(agent.script, "cat pkg0/mod0/secret0.key")
+            assert "Permission denied" in done.stderr
+            variants[files, masks] = command(agent, "true")
+    plain = stack.enter_context(working())
+    variants["true"] = command(plain, "true", confined=False)
+    for text in ("git log", "git status"):
+        variants[text], variants[text, "confined"] = command(plain, text, confined=False), command(plain, text)
+    medians = interleaved(variants, scaled(30))
+
+    def added(confined, unconfined="true"):
+        return f"{(medians[confined] - medians[unconfined]) / medians[BARE]:.2f}"
+
+    table(
+        ["Added, in bare starts", *(f"{files:,} files" for files in SIZES)],
+        [
+            *([f"{masks} masks", *(added((files, masks)) for files in SIZES)] for masks in MASKS),
+            ["The first command, with the index and the ledger's first copy", *map(ms, first.values())],
+            *(
+                [f"`{text}`, where a masked key is tracked", added((text, "confined"), text), ""]
+                for text in ("git log", "git status")
+            ),
+        ],
+    )
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 100)
+    with ExitStack() as resources:
+        main(resources)

@@ -1,5 +1,6 @@
 """The one resident process: `python -m cedargate.daemon STATE LOCK`, where LOCK is the locked descriptor."""
 
+import ctypes
 import gc
 import itertools
 import os
@@ -9,6 +10,10 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+
+if __name__ == "__main__":
+    # Or structlog loads it and Pygments, 5 MiB, for a console that the daemon does not have.
+    sys.modules["rich"] = None  # type: ignore[assignment]
 
 import structlog
 
@@ -31,6 +36,8 @@ from hooks.relay import Relay
 
 HOUSEKEEPING_S = 5
 GRACE_S = 5
+
+_M_ARENA_MAX = -8
 
 
 class _Messages:
@@ -63,6 +70,7 @@ def serve(places: Places, lock: int) -> None:
     footing = Watch()
     for package in ("authz", "cedargate"):
         footing.see(os.path.join(INSTALLED_AT, package, "__init__.py"))
+    _stay_small(places)
     database = Database.local(places.state)
     gate = Gate(places, database)
     _attempt(lambda: clock.anchor(places.state, gate.log.known_us))
@@ -106,6 +114,21 @@ def serve(places: Places, lock: int) -> None:
     _attempt(gate.keep_house)
     database.close()
     log.info("stopped", pid=os.getpid())
+
+
+def _stay_small(places: Places) -> None:
+    """Call this before any thread starts."""
+    # Threads take turns at the interpreter, so a heap for each would only hold on to memory.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
+    # A child migrates, and takes Alembic along when it ends. If it fails, this process will meet the cause itself.
+    if child := os.fork():
+        os.waitpid(child, 0)
+        return
+    try:
+        Database.local(places.state).close()
+    finally:
+        os._exit(0)
 
 
 def _attempt(chore: Callable[[], None]) -> None:

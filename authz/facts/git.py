@@ -42,12 +42,13 @@ def _pointer(path: str, watch: Watch | None = None) -> str:
 
 def checkout(directory: str) -> Checkout | None:
     for top in ancestors(directory):
-        marker = os.path.join(top, ".git")
+        marker = f"{top.rstrip('/')}/.git"
+        if os.access(f"{marker}/HEAD", os.F_OK):
+            return Checkout(top, marker, marker)
         # Codex's sandbox leaves an empty `.git` in the working directory while a command runs. Git looks past it too.
-        if os.access(f"{marker}/HEAD" if os.path.isdir(marker) else marker, os.F_OK):
-            git_dir = marker if os.path.isdir(marker) else _pointer(marker)
-            linked = git_dir != marker and _pointer(f"{git_dir}/commondir")
-            return Checkout(top, git_dir, linked or git_dir)
+        if os.access(marker, os.F_OK) and not os.path.isdir(marker):
+            git_dir = _pointer(marker)
+            return Checkout(top, git_dir, _pointer(f"{git_dir}/commondir") or git_dir)
     return None
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 
 from authz.access import UNKNOWN
+from authz.facts.links import surely_none
 from authz.files import Watch, watched
 from authz.policy.globs import Base, Pattern
 
@@ -19,6 +20,8 @@ _LITERAL_PREFIX = re.compile(r"(/[^/*?\[\\]+(?=/|$))*")
 def spellings(path: str, cwd: str, *, follow: bool = True) -> list[str]:
     """An absolute path as written, then after each link. The last is where it really leads."""
     found = [_normal(path)]
+    if path.startswith("/") and "/proc/" not in path and surely_none(path):
+        return found
     pending, reached, links = path.split("/")[::-1], "", 0
     while pending:
         name = pending.pop()

@@ -15,7 +15,7 @@ from authz.policy.query import Context, Human, Principal, Query, cedar_request
 from authz.policy.rules import EVERYTHING, Rule, Uid, parse_schema
 from authz.verdict import Verdict, strictest
 
-CACHED_ANSWERS = 8192
+CACHED_ANSWERS = 2048
 GOVERNANCE = ("approve", "grant", "launch", "transition", "rollback")
 
 _GROUPS = dict.fromkeys(["write", "delete"], "change") | dict.fromkeys(GOVERNANCE, "govern")

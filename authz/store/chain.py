@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Mapping
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from cryptography.exceptions import InvalidSignature
@@ -44,10 +45,16 @@ def columns(body: Mapping[str, Any]) -> dict[str, Any]:
     """The parts of a body that are stored beside it too, in the order of `COLUMNS`."""
     return {
         "id": body["id"],
-        "time_us": microseconds(datetime.fromisoformat(body["time"])),
+        "time_us": _microseconds(body["time"]),
         **{key: body.get(key, "") for key in ("kind", "verdict", "session", "workspace")},
         "call": body.get("decision") or body.get("call", ""),
     }
+
+
+@lru_cache(maxsize=1)
+def _microseconds(time: str) -> int:
+    """The records of one entry share their time."""
+    return microseconds(datetime.fromisoformat(time))
 
 
 def signed_by(public_key: str, signature: str, statement: bytes) -> bool:

@@ -27,7 +27,7 @@ _MARK = "indexed-through"
 
 _EDGES = ("starts", "ends")
 _MAX_VALUE_LENGTH = 600
-_BATCH = 1024
+_BATCH = 512
 _c, _p = records.c, postings.c
 _ROWS = select(_c.n, _c.id, _c.kind, _c.time_us, _c.call, _c.body).order_by(_c.n)
 _working = threading.Lock()
@@ -139,7 +139,7 @@ def _described(body: Body) -> Iterator[tuple[str, str]]:
             yield from _path_terms(access["target"].removeprefix(inside))
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=256)
 def _path_terms(path: str) -> list[tuple[str, str]]:
     """How each segment starts and ends is indexed too, so that a glob need not be tried on every block's paths."""
     edges = {(field, edge(field, name)) for name in path.casefold().split("/") for field in _EDGES}

@@ -1,7 +1,7 @@
 """Writing the decision log."""
 
 import json
-import secrets
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,9 +18,11 @@ from authz.text import timestamp
 
 RECORD_VERSION = 1
 
+_compact = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
 
 def new_id() -> str:
-    return secrets.token_hex(8)
+    return os.urandom(8).hex()
 
 
 class Entry:
@@ -30,15 +32,11 @@ class Entry:
         self.connection, self.head = connection, head
         self.rows: list[dict[str, object]] = []
         self._machine, self.now_us = machine, now_us()
+        self._time = timestamp(self.now_us)
 
     def append(self, kind: str, fields: Body, record_id: str = "") -> None:
-        body = {
-            "version": RECORD_VERSION,
-            "id": record_id or new_id(),
-            "kind": kind,
-            "time": timestamp(self.now_us),
-        } | fields
-        text, salt = json.dumps(body, separators=(",", ":")), secrets.token_hex(16)
+        body = {"version": RECORD_VERSION, "id": record_id or new_id(), "kind": kind, "time": self._time, **fields}
+        text, salt = _compact(body), os.urandom(16).hex()
         columns = chain.columns(body)
         digest, seq = chain.digest("\n".join([salt, *map(str, columns.values())]), text), self.head.seq + 1
         self.head = Link(seq, chain.link_hash(self._machine, seq, self.head.hash, digest))
