@@ -34,6 +34,9 @@ class Claude:
         command = self._agent.settings["hooks"][event][0]["hooks"][0]["command"]
         return spawned(["/bin/sh", "-c", command], status, input=self.payload(event, call, tool, given), **self.options)
 
+    def both(self, *call):
+        return self.hook("PreToolUse", *call), self.hook("PostToolUse", *call)
+
     def whole(self, call, tool, given):
         """Both hooks, and what the sandbox adds to the command between them."""
         taken = self.hook("PreToolUse", call, tool, given)
@@ -61,8 +64,8 @@ def read(n):
 
 
 def hooks(agent, claude):
-    def before(name, call, status=0):
-        return lambda n: claude.hook("PreToolUse", f"{name}{n}", *call(n), status)
+    def before(name, call):
+        return lambda n: claude.both(f"{name}{n}", *call(n))[0]
 
     def other(name):
         adapter, project = hosts.adapter(name), str(agent.workspace)
@@ -81,23 +84,21 @@ def hooks(agent, claude):
     variants = {
         BARE: bare_start,
         "Claude Code: a read": before("read", read),
-        "Claude Code: a denied read": before("deny", lambda n: ("Read", {"file_path": f"src/{n}/.env"}), 2),
+        "Claude Code: a denied read": lambda n: claude.hook(
+            "PreToolUse", f"deny{n}", "Read", {"file_path": f"{n}/.env"}, 2
+        ),
         "Claude Code: an edit": before("edit", lambda n: ("Edit", edit | {"new_string": f"x = {n}"})),
         "Claude Code: a shell pipeline": before("shell", shell),
         "Claude Code: a 120 kB write": before(
             "write", lambda n: ("Write", {"file_path": f"{n}.py", "content": content})
         ),
-        "Claude Code: after a read": lambda n: claude.hook("PostToolUse", f"read{n - 1}", *read(n - 1)),
+        "Claude Code: after a read": lambda n: claude.both(f"after{n}", *read(n))[1],
+        "Claude Code: a prompt": lambda n: claude.hook("UserPromptSubmit", f"prompt{n}"),
         **{f"{hosts.adapter(name).title}: a read": other(name) for name in hosts.NAMES if name != "claude"},
     }
     medians = interleaved(variants, scaled(100))
-    # By itself, as a prompt ends the calls that the others leave open.
-    prompts = interleaved({BARE: bare_start, "": lambda n: claude.hook("UserPromptSubmit", f"prompt{n}")}, scaled(50))
     rows = [[name, ms(taken), f"{taken / medians[BARE]:.2f}"] for name, taken in medians.items()]
-    table(
-        ["Hook", "Time", "Bare starts"],
-        [*rows, ["Claude Code: a prompt", ms(prompts[""]), f"{prompts[''] / prompts[BARE]:.2f}"]],
-    )
+    table(["Hook", "Time", "Bare starts"], rows)
     bar("The slowest hook, in bare starts", max(medians.values()) / medians[BARE], most=1.5)
 
 

@@ -143,7 +143,7 @@ class Gate:
 
     def _log_outcome(self, session: pb.Session, call_id: str, outcome: pb.Outcome) -> None:
         with self.log.entry() as entry:
-            found = entry.connection.execute(search.decision_for(label(session.id), label(call_id))).first()
+            found = search.decision_for(entry.connection, label(session.id), label(call_id))
             if found is None:
                 return
             fields = {"decision": found.id, "outcome": "ran" if outcome == pb.OUTCOME_RAN else "failed"}

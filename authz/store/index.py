@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import Connection, delete, func, insert, select
+from sqlalchemy import Connection, bindparam, delete, func, insert, select
 
 from authz.store.chain import Body
 from authz.store.database import Database
@@ -31,6 +31,12 @@ _BATCH = 512
 _c, _p = records.c, postings.c
 _ROWS = select(_c.n, _c.id, _c.kind, _c.time_us, _c.call, _c.body).order_by(_c.n)
 _working = threading.Lock()
+# Built once: a statement is a cycle of objects, which would keep its values until the collector next ran.
+_TAKE = (
+    delete(postings)
+    .where(_p.field == bindparam("field"), _p.block == bindparam("block"), _p.value.in_(bindparam("names")))
+    .returning(_p.value, _p.bits)
+)
 
 _Postings = defaultdict[tuple[str, int], defaultdict[str, int]]
 
@@ -151,10 +157,8 @@ def _merge(connection: Connection, fresh: _Postings) -> None:
     for (field, block), values in fresh.items():
         names = list(values)
         for start in range(0, len(names), _BATCH):
-            held = delete(postings).where(
-                _p.field == field, _p.block == block, _p.value.in_(names[start : start + _BATCH])
-            )
-            for value, bits in connection.execute(held.returning(_p.value, _p.bits)):
+            held = {"field": field, "block": block, "names": names[start : start + _BATCH]}
+            for value, bits in connection.execute(_TAKE, held):
                 values[value] |= unpacked(bits)
         rows += [
             {"field": field, "block": block, "value": value, "bits": packed(bits)} for value, bits in values.items()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Select, select
+from sqlalchemy import Connection, bindparam, select
 
 from authz.errors import InputError
 from authz.store import index, matching
@@ -20,6 +20,12 @@ MAX_PAGE_BYTES = 8 << 20
 
 _c = records.c
 _SHOWN = select(_c.n, _c.id, _c.kind, _c.machine, _c.seq, _c.hash, _c.body)
+_DECISION = (
+    select(_c.id, _c.verdict, _c.body)
+    .where(_c.call == bindparam("call"), _c.session == bindparam("session"), _c.kind == "decision")
+    .order_by(_c.n.desc())
+    .limit(1)
+)
 
 
 class Page(NamedTuple):
@@ -71,9 +77,8 @@ def by_id(connection: Connection, prefix: str) -> Body:
     return _bodies(connection, rows)[0]
 
 
-def decision_for(session: str, call: str) -> Select[Any]:
-    found = select(_c.id, _c.verdict, _c.body).where(_c.call == call, _c.session == session, _c.kind == "decision")
-    return found.order_by(_c.n.desc()).limit(1)
+def decision_for(connection: Connection, session: str, call: str) -> Any:  # noqa: ANN401 - a row, or None
+    return connection.execute(_DECISION, {"session": session, "call": call}).first()
 
 
 def _bodies(connection: Connection, rows: Sequence[Any]) -> list[Body]:

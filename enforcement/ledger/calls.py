@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from pydantic import BaseModel, Field
 
+from authz.clock import uptime_us
 from authz.errors import StoreError
 from enforcement.ledger.mirror import Change
 from enforcement.ledger.states import State, same
@@ -70,6 +71,9 @@ class OpenCall(BaseModel):
     derived_from: list[str] = Field(default_factory=list)
     undoes: list[str] | None = None
     """Set for a rollback."""
+
+    uptime_us: int = Field(default_factory=uptime_us)
+    """When it started, by a clock that nobody sets."""
 
     reported: str = ""
     """What its host said became of it."""

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 import structlog
 
-from authz.clock import now_us, trusted_us
+from authz.clock import now_us, uptime_us
 from authz.connection import Connection
 from authz.screen import Screen
 from authz.v1 import authz_pb2 as pb
@@ -146,8 +146,8 @@ class Writer:
     def keep_house(self) -> None:
         """Close the calls that will never report, or whose record could not be written, and prune."""
         if self._limits:
-            oldest = trusted_us(self.store.state) - OPEN_US
-            self._abandon([call for call in self.calls.listed() if call.reported or call.started_us < oldest])
+            now = uptime_us()
+            self._abandon([c for c in self.calls.listed() if c.reported or abs(now - c.uptime_us) > OPEN_US])
             self._keeper.prune(self._limits, self.calls, self._roots)
 
     def close(self) -> None:

@@ -160,3 +160,10 @@ def test_the_demo_touches_nothing_of_the_users(machine):
 def test_run_starts_the_service_by_itself(guarded):
     guarded.stop()
     assert guarded.cli("run", "--", "echo", "confined").stdout == "confined\n"
+
+
+def test_building_only_some_commands_changes_no_answer(guarded):
+    assert guarded.cli("--help").stdout.strip() == guarded.cli(expect=2).stderr.strip()
+    assert "Set up:\n  init " in guarded.cli("--help", "check").stdout
+    assert "Did you mean 'check'" in guarded.cli("chek", expect=2).stderr
+    assert "dotenv" in guarded.cli("--", "check", "read", ".env", expect=1).stdout

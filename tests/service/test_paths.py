@@ -1,11 +1,13 @@
 """Where paths lead, and what counts as the workspace."""
 
+import itertools
 import os
 import shutil
 
 import pytest
 
 from authz.errors import InputError
+from authz.facts import paths
 from authz.places import INSTALLED_AT
 from authz.service import judge
 from tests.scratch import put
@@ -137,3 +139,19 @@ def test_home_is_never_the_workspace(gate, start):
     gate.policy((gate.layer() / "policies/recommended.cedar").read_text(), layer="user")
     gate.sh("git init -q", cwd=gate.home)
     assert gate.verdict(write="~/.bashrc", session={"workspace": str(gate.home / start)}) == "ask"
+
+
+def test_the_kernels_shortcut_gives_the_names_that_walking_a_path_gives(gate, monkeypatch):
+    (gate.workspace / "dangling").symlink_to("nowhere/.env")
+    (gate.workspace / "loop").symlink_to("loop")
+    names = ["src", "README.md", "notes.txt", "out", "dangling", "loop", "missing", "..", ".", "", "é"]
+    given = [f"{gate.workspace}/{'/'.join(parts)}" for parts in itertools.product(names, repeat=3)]
+    given += ["/", "/proc/self/cwd/.env", "/dev/stdin", "/dev/fd/0", f"/proc/{os.getpid()}/root{gate.workspace}"]
+
+    def found():
+        return [paths.spellings(path, str(gate.workspace), follow=follow) for path in given for follow in (True, False)]
+
+    quick = found()
+    assert paths.surely_none(f"{gate.workspace}/src/missing.py")
+    monkeypatch.setattr(paths, "surely_none", lambda _: False)
+    assert quick == found()
