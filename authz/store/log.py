@@ -3,7 +3,7 @@
 import json
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from sqlalchemy import Connection, insert, select, update
@@ -31,6 +31,9 @@ class Entry:
     def __init__(self, connection: Connection, machine: str, head: Link) -> None:
         self.connection, self.head = connection, head
         self.rows: list[dict[str, object]] = []
+        self.then: list[Callable[[], None]] = []
+        """Run once it is committed, and before the next entry starts."""
+
         self._machine, self.now_us = machine, now_us()
         self._time = timestamp(self.now_us)
 
@@ -101,6 +104,8 @@ class Log:
                 if entry.rows:
                     self._insert(entry.rows)
             self.head, self._offset_us = entry.head, offset_us
+            for step in entry.then:
+                step()
         finally:
             if ordered:
                 self._order.release()
