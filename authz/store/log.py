@@ -72,6 +72,9 @@ class Log:
         self.known_us: int = newest_us or now_us()
         """The time of the last record from before this start."""
 
+        self.when_set_back: list[Callable[[Entry, int], None]] = [_shorten]
+        """Each brings some expiries forward by the microseconds that the clock has lost."""
+
         self._offset_us = self.known_us - clock.uptime_us()
         anchor = signer.anchor()
         self._signed = max(signed.seq if signed else 0, anchor.seq if anchor else 0)
@@ -98,8 +101,8 @@ class Log:
                 ordered = self._order.acquire()
                 entry = Entry(connection, self.signer.machine, self.head)
                 lost_us, offset_us = clock.set_back(self._offset_us)
-                if lost_us:
-                    _shorten(entry, lost_us)
+                for shorten in self.when_set_back if lost_us else ():
+                    shorten(entry, lost_us)
                 yield entry
                 if entry.rows:
                     self._insert(entry.rows)

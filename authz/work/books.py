@@ -56,6 +56,14 @@ class Books:
             for row in connection.execute(select(facts).where(_c.live).order_by(_c.changed_us)):
                 found[_KINDS[row.kind], row.workspace][row.id] = _KINDS[row.kind].model_validate_json(row.body)
         self.shelves: _Shelves = {key: Shelf(by_id) for key, by_id in found.items()}
+        log.when_set_back.append(self._shorten)
+
+    def _shorten(self, entry: Entry, lost_us: int) -> None:
+        for (_, workspace), shelf in self.shelves.items():
+            sheet = Sheet(self, workspace, entry)
+            for fact in shelf.by_id.values():
+                if fact.expires:
+                    sheet.put(fact.but(expires=fact.expires - timedelta(microseconds=lost_us)))
 
     def staged(self, entry: Entry) -> _Shelves:
         """The shelves as this entry leaves them."""

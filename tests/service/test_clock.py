@@ -1,6 +1,7 @@
 """A clock that jumps neither lengthens an approval nor erases a record."""
 
 import time
+from datetime import UTC, datetime
 
 import pytest
 
@@ -8,6 +9,7 @@ from authz import clock
 from authz.policy.config import Retention
 from authz.store.retention import prune
 from authz.v1 import authz_pb2 as pb
+from tests.work.office import Office
 
 DAY_S = 86_400
 ASKING = {"write": "AGENTS.md", "session": {"prompts": False}}
@@ -36,6 +38,15 @@ def test_an_approval_keeps_its_length_when_the_clock_is_set_back(gate, skew):
     skew(-3600, 61)
     assert gate.check(**ASKING).verdict == pb.VERDICT_ASK
     assert [record["kind"] for record in gate.records(governance=True)].count("clock-set-back") == 1
+
+
+def test_so_does_a_lease(tmp_path, skew):
+    office = Office(tmp_path)
+    office("lease.grant", write=["src/**"], seconds=60)
+    for passed_s, verdict in ((30, pb.VERDICT_ALLOW), (61, pb.VERDICT_DENY)):
+        skew(-3600, passed_s)
+        office.now = datetime.fromtimestamp(clock.now_us() / 1e6, UTC)
+        assert office.check(write="src/app.py").verdict == verdict
 
 
 @pytest.mark.parametrize("restart", [False, True])
