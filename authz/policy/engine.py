@@ -15,7 +15,7 @@ from authz.policy.query import Agent, Context, Human, Principal, Query, cedar_re
 from authz.policy.rules import EVERYTHING, Rule, Uid, parse_schema
 from authz.verdict import Verdict, strictest
 
-CACHED_ANSWERS = 8192
+CACHED_ANSWERS = 2048
 GOVERNANCE = ("approve", "grant", "launch", "transition", "rollback", "request")
 
 _GROUPS = dict.fromkeys(["write", "delete"], "change") | dict.fromkeys(GOVERNANCE, "govern")

@@ -1,29 +1,28 @@
 """Writing the decision log."""
 
 import json
-import secrets
+import os
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, insert, select, update
 
+from authz import clock
+from authz.clock import now_us
 from authz.store import chain
 from authz.store.chain import Body, Link, Signer
 from authz.store.database import Database
-from authz.store.tables import checkpoints, records
+from authz.store.tables import approvals, checkpoints, records
 from authz.text import timestamp
 
 RECORD_VERSION = 1
 
+_compact = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
 
 def new_id() -> str:
-    return secrets.token_hex(8)
-
-
-def now_us() -> int:
-    return time.time_ns() // 1000
+    return os.urandom(8).hex()
 
 
 class Entry:
@@ -35,21 +34,24 @@ class Entry:
         self.then: list[Callable[[], None]] = []
         """Run once it is committed, and before the next entry starts."""
 
-        self._machine = machine
+        self._machine, self.now_us = machine, now_us()
+        self._time = timestamp(self.now_us)
 
     def append(self, kind: str, fields: Body, record_id: str = "") -> None:
-        body = {
-            "version": RECORD_VERSION,
-            "id": record_id or new_id(),
-            "kind": kind,
-            "time": timestamp(now_us()),
-        } | fields
-        text, salt = json.dumps(body, separators=(",", ":")), secrets.token_hex(16)
+        body = {"version": RECORD_VERSION, "id": record_id or new_id(), "kind": kind, "time": self._time, **fields}
+        text, salt = _compact(body), os.urandom(16).hex()
         columns = chain.columns(body)
         digest, seq = chain.digest("\n".join([salt, *map(str, columns.values())]), text), self.head.seq + 1
         self.head = Link(seq, chain.link_hash(self._machine, seq, self.head.hash, digest))
         stored = {"machine": self._machine, "seq": seq, "hash": self.head.hash, "salt": salt, "digest": digest}
         self.rows.append({**columns, **stored, "body": text})
+
+
+def _shorten(entry: Entry, lost_us: int) -> None:
+    """A clock that is set back must neither lengthen an approval nor revive one."""
+    expiry = approvals.c.expires_us
+    entry.connection.execute(update(approvals).where(expiry > entry.now_us).values(expires_us=expiry - lost_us))
+    entry.append("clock-set-back", {"summary": f"by {lost_us / 1e6:,.0f} s"})
 
 
 class Log:
@@ -66,6 +68,14 @@ class Log:
                 ).first()
                 for table in (records, checkpoints)
             )
+            newest_us = connection.scalar(select(records.c.time_us).order_by(records.c.n.desc()).limit(1))
+        self.known_us: int = newest_us or now_us()
+        """The time of the last record from before this start."""
+
+        self.when_set_back: list[Callable[[Entry, int], None]] = [_shorten]
+        """Each brings some expiries forward by the microseconds that the clock has lost."""
+
+        self._offset_us = self.known_us - clock.uptime_us()
         anchor = signer.anchor()
         self._signed = max(signed.seq if signed else 0, anchor.seq if anchor else 0)
         # Going on from the furthest link known leaves a cut tail as a gap, where new records would have hidden it.
@@ -90,10 +100,13 @@ class Log:
                 # Held past the commit, so that the next entry starts from this one's head.
                 ordered = self._order.acquire()
                 entry = Entry(connection, self.signer.machine, self.head)
+                lost_us, offset_us = clock.set_back(self._offset_us)
+                for shorten in self.when_set_back if lost_us else ():
+                    shorten(entry, lost_us)
                 yield entry
                 if entry.rows:
                     self._insert(entry.rows)
-            self.head = entry.head
+            self.head, self._offset_us = entry.head, offset_us
             for step in entry.then:
                 step()
         finally:
