@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 class Status(NamedTuple):
     parent: int
-    session: int
     start: str
 
 
@@ -27,7 +26,7 @@ def status(pid: int) -> Status | None:
             fields = file.read().rpartition(b")")[2].split()
     except OSError:
         return None
-    return None if fields[0] == b"Z" else Status(int(fields[1]), int(fields[3]), f"{_boot()}/{int(fields[19])}")
+    return None if fields[0] == b"Z" else Status(int(fields[1]), f"{_boot()}/{int(fields[19])}")
 
 
 def is_alive(pid: int, start: str) -> bool:
@@ -46,6 +45,15 @@ def send(pid: int, start: str, number: signal.Signals) -> None:
 
 def everyone() -> dict[int, Status]:
     return {int(name): found for name in os.listdir("/proc") if name.isdigit() and (found := status(int(name)))}
+
+
+def has_variable(pid: int, name: str, value: str) -> bool:
+    """Whether it was started with this in its environment."""
+    try:
+        with open(f"/proc/{pid}/environ", "rb") as file:
+            return f"{name}={value}".encode() in file.read().split(b"\0")
+    except OSError:
+        return False
 
 
 def below(tops: Collection[int], table: dict[int, Status], spared: int) -> dict[int, Status]:

@@ -12,6 +12,7 @@ import time
 
 from authz import processes
 from authz.autostart import private_directory
+from authz.client import WORKER_VARIABLE
 from authz.errors import InputError, ServiceError
 from authz.facts.snapshots import Snapshots
 from authz.service.wording import safe
@@ -78,7 +79,7 @@ def reconcile(desk: Desk, *, worker: Name) -> Body:
         raise InputError(f"{found.id} is {state}: `cedargate worker stop {found.id}` ends it")
     with desk.gate.books.writing(desk.project) as sheet:
         found = sheet.put(sheet.get(Worker, worker).but(stopping=True))
-    _kill(found)
+    _kill(found, desk.gate.tokens.credential(found.id))
     return _close(desk, found, "lost" if found.host else "never started", None)
 
 
@@ -106,15 +107,13 @@ def _output(desk: Desk, worker: Worker) -> str:
     return f"{desk.gate.places.worker_files(worker.id)}/output.txt" if worker.host else ""
 
 
-def _kill(worker: Worker) -> None:
-    """The host leads a session, whose id cannot go to another process while any member is left."""
+def _kill(worker: Worker, credential: str) -> None:
+    """Its orphans, and the first process of its sandbox, still have its credential."""
     deadline = time.monotonic() + KILL_S
     while True:
         table, known = processes.everyone(), filter(None, [worker.supervisor, worker.host])
         tops = {one.pid for one in known if one.pid in table and table[one.pid].start == one.start}
-        if (host := worker.host) and host.pid not in table:
-            boot = host.start.partition("/")[0]
-            tops |= {pid for pid, one in table.items() if one.session == host.pid and one.start.startswith(boot)}
+        tops |= {pid for pid in table if processes.has_variable(pid, WORKER_VARIABLE, credential)}
         if not (left := processes.below(tops, table, os.getpid())):
             return
         if time.monotonic() > deadline:

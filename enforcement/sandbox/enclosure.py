@@ -9,6 +9,8 @@ from enforcement.sandbox import channel
 from enforcement.sandbox.order import ENTRY, Order
 
 _ATTEMPTS = 3
+# By a worker's credential, its enclosure can be found and ended when its supervisor has gone.
+_KEPT_VARIABLES = ("LD_LIBRARY_PATH", "CEDARGATE_WORKER")
 _DEVICES = ("dri", "kfd", "kvm", "dxg", "nvidia", "shm")
 # Root writes these by owning them, with no capability.
 _KERNEL_CONTROLS = ("sys", "sysrq-trigger", "irq", "bus", "fs", "acpi", "scsi", "driver", "mtrr", "dynamic_debug")
@@ -102,7 +104,7 @@ def _start(order: Order, listener: int) -> None:
             for number, source in enumerate([fcntl.fcntl(source, fcntl.F_DUPFD, 10) for source in sources]):
                 os.dup2(source, number)
             os.closerange(4, os.sysconf("SC_OPEN_MAX"))
-            loader = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
-            os.execve(order.bubblewrap, [*arguments(order.bubblewrap, own_network=order.own_network), *keep], loader)  # noqa: S606
+            kept = {name: value for name, value in os.environ.items() if name in _KEPT_VARIABLES}
+            os.execve(order.bubblewrap, [*arguments(order.bubblewrap, own_network=order.own_network), *keep], kept)  # noqa: S606
     finally:
         os._exit(0)

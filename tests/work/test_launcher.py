@@ -156,12 +156,28 @@ def test_a_killed_workers_end_has_its_diff_and_takes_its_jobs_and_leases(stand_i
 
 
 def test_a_worker_dies_with_its_supervisor_and_is_reconciled(stand_in):
-    worker, _ = running(stand_in)
+    worker, job = running(stand_in)
     os.kill(worker["supervisor"]["pid"], signal.SIGKILL)
     until(lambda: processes.status(worker["host"]["pid"]) is None)
     assert len(stand_in.json("lease", "list")) == 1
     (stopped,) = stand_in.json("worker", "stop", worker["id"], "--yes")
     assert (stopped["end"]["reason"], stopped["end"]["paths"]) == ("lost", ["src/half.py"])
+    assert processes.status(job) is None
+
+
+def test_reconciling_ends_a_job_in_the_sandbox_that_has_dropped_its_environment(stand_in):
+    job = "env -i setsid sh -c 'while :; do echo more >> src/growing; sleep 0.05; done' >/dev/null 2>&1 &"
+    put(
+        stand_in.home / "hosts/claude",
+        f'#!/bin/sh\n{sys.executable} -m cedargate run -- sh -c "{job}"\nexec sleep 300\n',
+    )
+    (worker,) = stand_in.json("worker", "launch", planned(stand_in)["fingerprint"])
+    until((growing := stand_in.workspace / "src/growing").exists)
+    os.kill(worker["supervisor"]["pid"], signal.SIGKILL)
+    stand_in.cli("worker", "stop", worker["id"], "--yes")
+    size = growing.stat().st_size
+    time.sleep(0.5)
+    assert growing.stat().st_size == size
 
 
 # Runs the launcher or its supervisor, and has it killed as it is about to take a step, or has just taken it.
