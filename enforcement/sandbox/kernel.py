@@ -4,7 +4,7 @@ import ctypes
 import os
 import struct
 
-NEW_MOUNTS, NEW_USERS, NEW_PROCESSES, NEW_NETWORK = 0x20000, 0x10000000, 0x20000000, 0x40000000
+NEW_MOUNTS, NEW_USERS, NEW_NETWORK = 0x20000, 0x10000000, 0x40000000
 READ_ONLY, NO_DEVICES = 0x1, 0x4
 
 # These have the same numbers on every architecture.

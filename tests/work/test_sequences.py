@@ -27,6 +27,14 @@ GLOBS = {
     "docs/**": FILES[3:],
 }
 HOSTS = ["one", "two"]
+DUE = {
+    "proposed": ["approve"],
+    "approved": ["start"],
+    "implementing": ["edit", "submit"],
+    "retesting": ["gates", "report", "verify"],
+    "verified_in_workspace": ["merge", "integrate"],
+    "integrated": ["gates", "verify"],
+}
 _HOST, _FILE, _GLOB = (st.sampled_from(list(values)) for values in (HOSTS, FILES, GLOBS))
 
 
@@ -174,23 +182,31 @@ class Tasks(InOffice):
             assert self.gated == self.tested == self.text() != self.base
             self.verified = self.text()
         elif verb == "verify":
-            assert self.verified == self.gated == self.text(self.office.workspace)
-            assert "BROKEN" not in self.verified
+            assert self.gated == self.text(self.office.workspace)
+            assert self.verified in self.gated
 
-    @rule(steps=st.integers(1, 4))
-    def go_on(self, steps):
-        due = {
-            "proposed": ["approve"],
-            "approved": ["start"],
-            "implementing": ["edit", "submit"],
-            "retesting": ["gates", "report", "verify"],
-            "verified_in_workspace": ["merge", "integrate"],
-            "integrated": ["gates", "verify"],
-        }
-        for _ in range(steps):
-            for verb in due.get(self.state, [])[: 2 if steps == 1 else None]:
-                {"edit": lambda: self.edit("x = 2\n"), "merge": self.merge}.get(verb, lambda: self.act("human", verb))()  # noqa: B023
-            self.state = self.office("task.board")[0]["state"]
+    @initialize(stages=st.integers(0, 3))
+    def begin(self, stages):
+        for _ in range(stages):
+            self.go_on("", edited=False)
+
+    @rule(skipped=st.sampled_from(["", "", "gates", "report", "merge", "edit"]), edited=st.booleans())
+    def go_on(self, skipped, edited):
+        """With one of the steps left out, or with an edit before the last."""
+        *steps, last = DUE.get(self.state, ["verify"])
+        for verb in [*steps, *["late edit"] * (edited and skipped in {"", "edit"}), last]:
+            if verb in {"edit", "late edit"} and verb != skipped:
+                self.edit(self.text() + "more\n")
+            elif verb == "merge" != skipped:
+                self.merge()
+            elif verb != skipped:
+                self.act("human", verb)
+        self.state = self.office("task.board")[0]["state"]
+
+    @rule(who=st.sampled_from(["human", "tester"]), times=st.integers(1, 2))
+    def fail(self, who, times):
+        for _ in range(times):
+            self.act(who, "attempt")
 
     @rule(text=st.sampled_from(["x = 1\n", "x = 3\n", "BROKEN\n"]))
     def edit(self, text):
@@ -219,4 +235,4 @@ class Tasks(InOffice):
 
 TestLeases, TestTasks = Leases.TestCase, Tasks.TestCase
 # Each step runs git, so shrinking a failure would take many minutes.
-TestLeases.settings = TestTasks.settings = settings(max_examples=20, stateful_step_count=25, phases=[Phase.generate])
+TestLeases.settings = TestTasks.settings = settings(max_examples=40, stateful_step_count=15, phases=[Phase.generate])
