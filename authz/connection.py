@@ -69,14 +69,17 @@ class Connection:
             return stubs
         with self._lock:
             if not self._stubs:
-                try:
-                    if self._start:
-                        ensure_running(self._state, START_S)
-                    self._channel = grpc.insecure_channel(wire.address(self._state, self._socket), _OPTIONS)
-                except OSError as error:
-                    raise ServiceError(f"the service cannot be reached: {error}") from None
-                self._stubs = wire.stubs(self._channel, wire.AUTHORIZATION, wire.SESSIONS, wire.ADMIN, wire.LEDGER)
+                self._channel, self._stubs = self._dial()
             return self._stubs
+
+    def _dial(self) -> tuple[grpc.Channel, dict[str, Any]]:
+        try:
+            if self._start:
+                ensure_running(self._state, START_S)
+            channel = grpc.insecure_channel(wire.address(self._state, self._socket), _OPTIONS)
+        except OSError as error:
+            raise ServiceError(f"the service cannot be reached: {error}") from None
+        return channel, wire.stubs(channel, wire.AUTHORIZATION, wire.SESSIONS, wire.ADMIN, wire.LEDGER)
 
     def _lost(self, error: grpc.RpcError, stubs: dict[str, Any]) -> bool:
         """GRPC would wait seconds before it dialled again, so the channel is dropped."""

@@ -7,6 +7,7 @@ import stat
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache
@@ -28,6 +29,10 @@ _QUIET_NS = 50_000_000
 def shipped(name: str) -> str:
     with open(os.path.join(SHIPPED_POLICIES, name), encoding="utf-8") as file:
         return file.read()
+
+
+def builtin_layer() -> LayerFiles:
+    return LayerFiles("builtin", SHIPPED_POLICIES, (("builtin.cedar", shipped("builtin.cedar")),))
 
 
 @dataclass
@@ -82,8 +87,7 @@ class Loader:
         while True:
             reading = _Reading()
             try:
-                reading.add("system", self._places.system_layer)
-                reading.add("user", self._places.user_layer)
+                reading.add_above_projects(self._places)
                 if held is None:
                     reading.add("project", directory, trusted=accepted)
                 else:
@@ -113,17 +117,29 @@ def read_layers(places: Places, directory: str | None) -> list[LayerFiles]:
         PolicyError: a file is misplaced or cannot be read.
 
     """
-    reading = _Reading()
-    try:
-        reading.add("system", places.system_layer)
-        reading.add("user", places.user_layer)
+    with _reading_once() as reading:
+        reading.add_above_projects(places)
         if directory:
             reading.add("project", directory)
+    return reading.layers
+
+
+def read_layer(name: str, directory: str) -> list[LayerFiles]:
+    """The built-in layer and one other. Raises PolicyError as `read_layers` does."""
+    with _reading_once() as reading:
+        reading.add(name, directory)
+    return reading.layers
+
+
+@contextmanager
+def _reading_once() -> Iterator["_Reading"]:
+    reading = _Reading()
+    try:
+        yield reading
     except OSError as error:
         raise PolicyError(f"cannot be read: {error.strerror}", error.filename or "") from None
     if reading.unfinished:
         raise PolicyError("is still being written: finish saving it", reading.unfinished)
-    return reading.layers
 
 
 class _Reading:
@@ -131,13 +147,22 @@ class _Reading:
 
     def __init__(self) -> None:
         self.watch = Watch()
-        self.layers = [LayerFiles("builtin", SHIPPED_POLICIES, (("builtin.cedar", shipped("builtin.cedar")),))]
+        self.layers = [builtin_layer()]
         self.unfinished = ""
         self._doubtful = False
 
     def add(self, name: str, directory: str, *, trusted: bool = True) -> None:
         texts = [(file, self._text(f"{directory}/{file}")) for file in self._names(directory)]
         self.layers.append(LayerFiles(name, directory, tuple(texts), trusted))
+
+    def add_above_projects(self, places: Places) -> None:
+        """Joining a hub restarts the daemon, so a solo user's calls need not watch for it."""
+        if places.enrolled:
+            from authz.hub import standing
+
+            self.layers += standing.layers(places, self.watch)
+        self.add("system", places.system_layer)
+        self.add("user", places.user_layer)
 
     def whole(self, before: Watch) -> bool:
         """Editors empty a file, or rename it away, before they write. Such a state counts once it has lasted."""

@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import dataclass
+from typing import Literal
 
 from platformdirs.unix import Unix
 
@@ -48,6 +49,14 @@ class Places:
         private_directory(self.state)
         saved = {"version": 1, "home": self.home, "user_layer": self.user_layer}
         replace_file(os.path.join(self.state, "places.json"), json.dumps(saved))
+
+    def membership(self, kind: Literal["machine", "person"]) -> str:
+        """The file that makes this account a member of a hub."""
+        return os.path.join(self.state, "hub", kind, "member.json")
+
+    @property
+    def enrolled(self) -> bool:
+        return os.path.lexists(self.membership("machine"))
 
     def key(self, name: str) -> str:
         return os.path.join(self.state, "keys", name)

@@ -45,13 +45,16 @@ def calls(gate):
         yield gate.call(**chance.choices(kinds + rare, [45, 20, 30, 1, 2, 2])[0], call={"id": f"call-{n:024}"})
 
 
-def fill(root, count):
-    gate = InProcess(root)
+def real_decisions(gate):
     for call in calls(gate):
         gate.service.check([call])
     with gate.service.log.database.read() as connection:
         rows = connection.exec_driver_sql("SELECT body FROM records WHERE kind = 'decision'").scalars().all()
-    bodies = [{key: value for key, value in json.loads(row).items() if key != "id"} for row in rows]
+    return [{key: value for key, value in json.loads(row).items() if key != "id"} for row in rows]
+
+
+def fill(root, count):
+    bodies = real_decisions(gate := InProcess(root))
     start = log.now_us() - 170 * DAY_US
     for first in range(len(bodies), count, 200):
         who = {"session": f"session-{first // 200:028}", "host": ("claude", "codex", "gemini")[first // 200 % 3]}

@@ -115,6 +115,15 @@ class Admin:
         return dict(json.loads(self.connection.call("Rollback", request).plan))
 
 
+class HubAdmin(Admin):
+    """The same questions, put to the hub as the owner, approver or auditor that this account has joined as."""
+
+    def __init__(self, places: Places) -> None:
+        from authz.hub.membership import HubConnection, credentials_of
+
+        self.connection = HubConnection(credentials_of(places, "person"), QUERY_S)
+
+
 def of_this_install(places: Places) -> Admin:
     """A daemon that another install of Cedargate started gives way."""
     if listening(places.state) and Admin(places, timeout_s=_POLITE_S).status().installed_at != INSTALLED_AT:

@@ -21,6 +21,7 @@ from authz.service.gate import Gate
 from authz.service.server import SOCKETS, Server
 from authz.service.upkeep import keep_up
 from authz.store.database import Database
+from enforcement.ledger import records
 from enforcement.ledger.service import LedgerService
 from enforcement.ledger.store import Store
 from enforcement.ledger.writer import Writer
@@ -32,8 +33,8 @@ HOUSEKEEPING_S = 5
 GRACE_S = 5
 
 
-def serve(places: Places, lock: int) -> None:
-    """Run until stopped, upgraded or cut off from the state directory."""
+def resident() -> threading.Event:
+    """Set this process up as a service. The event is set when it is told to end."""
     os.umask(0o077)
     structlog.configure(
         processors=[
@@ -44,10 +45,16 @@ def serve(places: Places, lock: int) -> None:
         ],
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
     )
-    log, stopping = structlog.get_logger(), threading.Event()
-    os.pwrite(lock, str(os.getpid()).encode(), 0)
+    stopping = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: threading.Thread(target=stopping.set).start())
+    return stopping
+
+
+def serve(places: Places, lock: int) -> None:
+    """Run until stopped, upgraded or cut off from the state directory."""
+    stopping, log = resident(), structlog.get_logger()
+    os.pwrite(lock, str(os.getpid()).encode(), 0)
     # An installer writes every file of a package anew.
     footing = Watch()
     for package in ("authz", "cedargate"):
@@ -59,6 +66,11 @@ def serve(places: Places, lock: int) -> None:
     ledger = LedgerService(
         writer, connection, Connection(places.state, "admin", key=secret(places.key("admin")), start=False)
     )
+    if places.enrolled:
+        from authz.hub.uplink import Uplink
+
+        gate.hub = Uplink(gate, partial(records.after, writer.store))
+        threading.Thread(target=gate.hub.run, args=(stopping,), daemon=True).start()
     server = Server(gate, stopping, ledger)
     _attempt(ledger.recover)
     analysis.Catalog.shipped()

@@ -9,7 +9,7 @@ from authz.text import one_line
 COLUMNS = (
     *("id", "time", "kind", "verdict", "observed", "outcome", "rules", "policy_version", "approval", "approver"),
     *("user", "hostname", "host", "subagent_kind", "session", "workspace", "repository", "commit"),
-    *("tool", "operations", "failure", "summary"),
+    *("tool", "operations", "failure", "summary", "machine_name"),
 )
 
 

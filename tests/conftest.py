@@ -1,7 +1,9 @@
 import pytest
 from hypothesis import HealthCheck, settings
+from sqlalchemy import URL
 
 from tests.direct import command_line
+from tests.postgresql import PostgreSQL
 from tests.scratch import InProcess, Machine
 
 settings.register_profile(
@@ -23,6 +25,20 @@ def shared_gate(tmp_path_factory):
     scratch = InProcess(tmp_path_factory.mktemp("gate"))
     yield scratch
     scratch.service.log.database.close()
+
+
+@pytest.fixture(scope="session")
+def postgresql():
+    with PostgreSQL.started() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def store_url(request, tmp_path):
+    """An empty database of each kind."""
+    if request.param == "sqlite":
+        return URL.create("sqlite", database=str(tmp_path / "store.db"))
+    return request.getfixturevalue("postgresql").database()
 
 
 @pytest.fixture

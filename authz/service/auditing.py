@@ -15,7 +15,9 @@ from authz.service.judge import Case, Sitting
 from authz.service.wording import safe
 from authz.store import search
 from authz.store.chain import Body
+from authz.store.database import Database
 from authz.store.log import now_us
+from authz.store.projects import stored_layers
 from authz.store.retention import prune
 from authz.store.verify import verify
 from authz.text import label, one_line, timestamp
@@ -23,49 +25,66 @@ from authz.v1 import admin_pb2 as admin
 from authz.v1.authz_pb2 import Call
 
 
-class Auditing:
-    """One method for each RPC, under the RPC's name."""
+class Reading:
+    """The RPCs that need only a store, a machine's or the hub's. One method for each, under the RPC's name."""
 
     # ruff: noqa: N802
 
-    _gate: Gate
-    _ledger: Ledger
+    _database: Database
+    _home: str
 
     def ListRecords(self, request: admin.ListRecordsRequest) -> admin.ListRecordsResponse:
-        found = search.page(self._gate.log.database, request.filter, request.page_size, request.page, request.after)
+        found = search.page(self._database, request.filter, request.page_size, request.page, request.after)
         return admin.ListRecordsResponse(
-            records=map(json.dumps, found.records), next_page=found.next_page, head=found.head
+            records=map(json.dumps, map(self._shown, found.records)), next_page=found.next_page, head=found.head
         )
 
     def CountRecords(self, request: admin.CountRecordsRequest) -> admin.CountRecordsResponse:
-        counts, total = search.count(self._gate.log.database, request.filter, request.by)
+        counts, total = search.count(self._database, request.filter, request.by)
         return admin.CountRecordsResponse(counts=dict(counts.most_common(request.limit or None)), total=total)
 
     def GetRecord(self, request: admin.GetRecordRequest) -> admin.GetRecordResponse:
-        with self._gate.log.database.read() as connection:
-            found = search.by_id(connection, request.id)
+        with self._database.read() as connection:
+            found = self._shown(search.by_id(connection, request.id))
             joined: Body = {"rules": deciding_rules(found, self._policy_of(found)), "approval": None}
             with suppress(InputError):
                 joined["approval"] = approvals.announced(approvals.listed(connection, found.get("approval", "?"))[0])
         return admin.GetRecordResponse(record=json.dumps(found), joined=json.dumps(joined))
 
     def GetPolicy(self, request: admin.GetPolicyRequest) -> admin.GetPolicyResponse:
-        return admin.GetPolicyResponse(layers=json.dumps(self._gate.projects.layers(request.version)))
+        return admin.GetPolicyResponse(layers=json.dumps(stored_layers(self._database, request.version)))
 
     def Explain(self, request: admin.ExplainRequest) -> admin.ExplainResponse:
-        gate = self._gate
         if request.id:
-            with gate.log.database.read() as connection:
-                body = search.by_id(connection, request.id)
+            with self._database.read() as connection:
+                body = self._shown(search.by_id(connection, request.id))
             if "accesses" not in body:
                 raise InputError(f"record `{request.id}` is not a decision, or is damaged")
             policy = self._policy_of(body)
         else:
-            case = gate.hear(
-                Case(Call(token=gate.tokens.issue(request.session), operations=[request.operation])), Sitting()
-            )
-            body, policy = {"time": timestamp(now_us())} | record.body(case, case.verdict, gate.user), case.policy
-        return admin.ExplainResponse(explanation=json.dumps(explain(body, policy, gate.places.home)))
+            body, policy = self._supposed(request)
+        return admin.ExplainResponse(explanation=json.dumps(explain(body, policy, self._home)))
+
+    def _shown(self, body: Body) -> Body:
+        return body
+
+    def _supposed(self, _request: admin.ExplainRequest) -> tuple[Body, Policy | None]:
+        raise InputError("only a machine can try a call, as paths resolve there")
+
+    def _policy_of(self, body: Body) -> Policy | None:
+        with suppress(CedargateError, KeyError):
+            return _past(self._database, self._home, body["policy_version"], body["workspace"], body.get("profile", ""))
+        return None
+
+
+class Auditing(Reading):
+    _gate: Gate
+    _ledger: Ledger
+
+    def FlushLog(self, _request: admin.FlushLogRequest) -> admin.FlushLogResponse:
+        if self._gate.hub is None:
+            raise InputError("this machine is not enrolled with a hub: see `cedargate hub join`")
+        return admin.FlushLogResponse(records=self._gate.hub.flush())
 
     def VerifyLog(self, _request: admin.VerifyLogRequest) -> Iterator[admin.VerifyLogResponse]:
         self._gate.log.checkpoint()
@@ -91,8 +110,9 @@ class Auditing:
             yield admin.PruneLogResponse(records=count, days=kept.days, refusal_days=kept.refusal_days)
 
     def Freeze(self, request: admin.FreezeRequest) -> admin.FreezeResponse:
-        self._gate.freezes.set(label(request.session), safe(request.reason), lift=request.lift)
-        return admin.FreezeResponse(frozen=sorted(self._gate.freezes.sessions))
+        freezes = self._gate.freezes
+        freezes.set(label(request.session), safe(request.reason), lift=request.lift)
+        return admin.FreezeResponse(frozen=sorted(freezes.sessions | freezes.fleet))
 
     def RecordDraft(self, request: admin.RecordDraftRequest) -> admin.RecordDraftResponse:
         fields = {key: one_line(getattr(request, key)) for key in ("workspace", "path", "origin", "sha256")}
@@ -100,12 +120,14 @@ class Auditing:
             entry.append("draft-accepted", fields | {"user": self._gate.user, "summary": fields["path"]})
         return admin.RecordDraftResponse()
 
-    def _policy_of(self, body: Body) -> Policy | None:
-        with suppress(CedargateError, KeyError):
-            return _past(self._gate, body["policy_version"], body["workspace"], body.get("profile", ""))
-        return None
+    def _supposed(self, request: admin.ExplainRequest) -> tuple[Body, Policy | None]:
+        gate = self._gate
+        case = gate.hear(
+            Case(Call(token=gate.tokens.issue(request.session), operations=[request.operation])), Sitting()
+        )
+        return {"time": timestamp(now_us())} | record.body(case, case.verdict, gate.user), case.policy
 
 
 @lru_cache(maxsize=8)
-def _past(gate: Gate, version: str, project: str, profile: str) -> Policy:
-    return recall.past_policy(gate.projects.layers(version), project, gate.places.home, profile)
+def _past(database: Database, home: str, version: str, project: str, profile: str) -> Policy:
+    return recall.past_policy(stored_layers(database, version), project, home, profile)

@@ -13,7 +13,9 @@ from authz.errors import InputError
 from authz.service import approvals
 from authz.service.gate import Gate
 from authz.store import chain, sealed
+from authz.store.database import Database
 from authz.store.log import now_us
+from authz.store.projects import stored_layers
 from authz.store.tables import records
 from authz.store.verify import PREFACE, verify
 from authz.text import timestamp
@@ -22,7 +24,7 @@ from authz.v1.ledger_pb2 import ChangeFilter, ListChangesRequest, ListChangesRes
 
 _BATCH = 250
 # Inside a JSON string a quote is escaped, so an agent's text cannot pass for one of these.
-_REFERENCE = re.compile(r'"(policy_version|approval)":"([0-9a-f]+)"')
+REFERENCE = re.compile(r'"(policy_version|approval)":"([0-9a-f]+)"')
 _c = records.c
 
 
@@ -48,12 +50,11 @@ def export(gate: Gate, ledger: Ledger, wanted: ExportLogRequest) -> Iterator[Exp
     }
     seal.add((text := sealed.line("header", header)).encode())
     yield ExportLogResponse(text=text)
-    seen: set[tuple[str, str]] = set()
-    with log.database.read() as connection:
-        total = connection.scalar(select(func.max(_c.n))) or 0
-    for batch in log.database.batches(_selected(wanted).where(_c.n <= total), _c.n, _BATCH):
-        seal.add((text := "".join(_lines(gate, batch, seen))).encode())
-        yield ExportLogResponse(text=text, done=batch[-1].n, total=total)
+    total = 0
+    for piece in pieces(log.database, wanted):
+        seal.add(piece.text.encode())
+        total = piece.total
+        yield piece
     if wanted.session and not wanted.unsigned:
         changes = ChangeFilter(
             session=wanted.session, workspace=wanted.workspace, since_us=wanted.since_us, until_us=wanted.until_us
@@ -63,6 +64,15 @@ def export(gate: Gate, ledger: Ledger, wanted: ExportLogRequest) -> Iterator[Exp
             yield ExportLogResponse(text=text, done=total, total=total)
     if not wanted.unsigned:
         yield ExportLogResponse(text=seal.line(log.signer))
+
+
+def pieces(database: Database, wanted: ExportLogRequest) -> Iterator[ExportLogResponse]:
+    """The selected records, with the policies and approvals that they name."""
+    seen: set[tuple[str, str]] = set()
+    with database.read() as connection:
+        total = connection.scalar(select(func.max(_c.n))) or 0
+    for batch in database.batches(_selected(wanted).where(_c.n <= total), _c.n, _BATCH):
+        yield ExportLogResponse(text="".join(_lines(database, batch, seen)), done=batch[-1].n, total=total)
 
 
 def _selected(wanted: ExportLogRequest) -> Select[*tuple[Any, ...]]:
@@ -78,7 +88,7 @@ def _selected(wanted: ExportLogRequest) -> Select[*tuple[Any, ...]]:
     return query.where(_c.time_us < wanted.until_us) if wanted.until_us else query
 
 
-def _lines(gate: Gate, rows: Sequence[Any], seen: set[tuple[str, str]]) -> Iterator[str]:
+def _lines(database: Database, rows: Sequence[Any], seen: set[tuple[str, str]]) -> Iterator[str]:
     """A policy or an approval comes once, ahead of the first record that names it."""
     for _, seq, previous, link, preface, body, digest in rows:
         if body is None:
@@ -86,15 +96,15 @@ def _lines(gate: Gate, rows: Sequence[Any], seen: set[tuple[str, str]]) -> Itera
         elif chain.digest(preface, body) != digest:
             yield sealed.line("damaged", {"seq": str(seq), "body": str(body)})
         else:
-            for reference in [found for found in _REFERENCE.findall(body) if found not in seen]:
+            for reference in [found for found in REFERENCE.findall(body) if found not in seen]:
                 seen.add(reference)
                 with suppress(InputError):
-                    yield _referred(gate, *reference)
+                    yield _referred(database, *reference)
             yield sealed.record_line(seq, previous, link, preface, body)
 
 
-def _referred(gate: Gate, kind: str, name: str) -> str:
+def _referred(database: Database, kind: str, name: str) -> str:
     if kind == "policy_version":
-        return sealed.line("policy", {"version": name, "layers": gate.projects.layers(name)})
-    with gate.log.database.read() as connection:
+        return sealed.line("policy", {"version": name, "layers": stored_layers(database, name)})
+    with database.read() as connection:
         return sealed.line("approval", approvals.announced(approvals.listed(connection, name)[0]))

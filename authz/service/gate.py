@@ -3,6 +3,7 @@
 import json
 import secrets
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import structlog
 
@@ -28,6 +29,9 @@ from authz.v1 import authz_pb2 as pb
 from authz.verdict import Verdict
 from authz.wire import ENCODED
 
+if TYPE_CHECKING:
+    from authz.hub.uplink import Uplink
+
 MAX_BATCH = 1000
 
 _HELD = (
@@ -45,6 +49,7 @@ class Gate:
         self.tokens = Tokens(secret(places.key("token")))
         self.judge = Judge(places, self.projects)
         self.excuses = Excuses()
+        self.hub: Uplink | None = None
 
     def check(self, calls: Sequence[pb.Call]) -> list[pb.Decision]:
         """Every decision is committed before any is returned."""
@@ -142,14 +147,14 @@ class Gate:
                 fields["approver"] = f"{self.user}, at the prompt of {session.host}"
             entry.append("outcome", fields)
 
-    def answer(self, approval_id: str, seconds: int, *, approve: bool) -> Body:
-        """A human's answer to an approval. Whoever holds the admin key is the user that the service runs as."""
+    def answer(self, approval_id: str, seconds: int, *, approve: bool, by: str = "") -> Body:
+        """A human's answer to an approval. Unless the hub names one, it is the user that the service runs as."""
         with self.log.database.read() as connection:
             (approval,) = approvals.listed(connection, approval_id or "?")
-        approver = Human(self.user)
+        approver = Human(by or self.user)
         if approve and approval["roles"]:
             site = self.judge.site(pb.Session(workspace=approval["workspace"]))
-            approver = approvals.human(self.judge.ground(site, "").policy, self.user)
+            approver = approvals.human(self.judge.ground(site, "").policy, approver.name)
         with self.log.entry() as entry:
             answered = approvals.answer(entry, approval_id, approver, seconds, approve=approve)
         self.log.database.flush(erasing=True)

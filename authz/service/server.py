@@ -47,6 +47,7 @@ class _Methods(Auditing):
 
     def __init__(self, gate: Gate, stopping: threading.Event, ledger: Ledger) -> None:
         self._gate, self._stopping, self._ledger = gate, stopping, ledger
+        self._database, self._home = gate.log.database, gate.places.home
         self._confiner = Confiner(gate)
         self._started, self._version = timestamp(now_us()), version("cedargate")
 
@@ -95,7 +96,8 @@ class _Methods(Auditing):
             projects=sorted(self._gate.projects.accepted),
             installed_at=INSTALLED_AT,
             public_key=self._gate.log.signer.public_key,
-            frozen=sorted(self._gate.freezes.sessions),
+            frozen=sorted(self._gate.freezes.sessions | self._gate.freezes.fleet),
+            hub=json.dumps(self._gate.hub.status()) if self._gate.hub else "",
         )
 
     def Stop(self, _request: admin.StopRequest) -> admin.StopResponse:
@@ -119,7 +121,7 @@ class _Methods(Auditing):
 
 
 @contextmanager
-def _guarded(context: grpc.ServicerContext, key: bytes | None) -> Iterator[None]:
+def guarded(context: grpc.ServicerContext, key: bytes | None) -> Iterator[None]:
     if key is not None:
         given = next((str(value) for name, value in context.invocation_metadata() if name == "authorization"), "")
         if not hmac.compare_digest(given.encode(), key):
@@ -163,11 +165,11 @@ class Server:
         key = self._key if method.containing_service in SOCKETS["admin"] else None
 
         def unary(request: object, context: grpc.ServicerContext) -> object:
-            with _guarded(context, key):
+            with guarded(context, key):
                 return answer(request)
 
         def streaming(request: object, context: grpc.ServicerContext) -> Iterator[object]:
-            with _guarded(context, key):
+            with guarded(context, key):
                 yield from answer(request)
 
         return streaming if method.server_streaming else unary

@@ -31,8 +31,12 @@ class Checkpoint(NamedTuple):
     signature: str
 
 
+def preface(salt: str, stored: Mapping[str, Any]) -> str:
+    """The salt and the `COLUMNS`, a line each. Covering those spares verification from parsing bodies."""
+    return "\n".join([salt, *[str(stored[name]) for name in COLUMNS]])
+
+
 def digest(preface: str, body: str) -> str:
-    """`preface` is the salt and the `COLUMNS`, a line each. Covering those spares verification from parsing bodies."""
     return hashlib.sha256(f"{preface}\n{body}".encode()).hexdigest()
 
 
@@ -58,14 +62,24 @@ def signed_by(public_key: str, signature: str, statement: bytes) -> bool:
     return True
 
 
-class Signer:
-    """The machine's key, and its latest checkpoint. That is kept outside the database, to show a cut tail."""
+class Verifier:
+    """Whose chain it is, and the key that its checkpoints must be signed with."""
 
-    def __init__(self, places: Places) -> None:
-        self.machine = secret(places.key("machine"))[:16]
-        self._key = Ed25519PrivateKey.from_private_bytes(bytes.fromhex(secret(places.key("checkpoint"))))
-        self.public_key = self._key.public_key().public_bytes_raw().hex()
-        self.anchor_path = os.path.join(places.state, "checkpoint.json")
+    def __init__(self, machine: str, public_key: str) -> None:
+        self.machine, self.public_key = machine, public_key
+
+    def signed(self, checkpoint: Checkpoint) -> bool:
+        statement = self._statement(Link(checkpoint.seq, checkpoint.hash))
+        return checkpoint.machine == self.machine and signed_by(self.public_key, checkpoint.signature, statement)
+
+    def _statement(self, link: Link) -> bytes:
+        return f"cedargate checkpoint 1\n{self.machine}\n{link.seq}\n{link.hash}".encode()
+
+
+class Key(Verifier):
+    def __init__(self, machine: str, seed: bytes) -> None:
+        self._key = Ed25519PrivateKey.from_private_bytes(seed)
+        super().__init__(machine, self._key.public_key().public_bytes_raw().hex())
 
     def sign(self, link: Link) -> Checkpoint:
         return Checkpoint(self.machine, *link, self.signature(self._statement(link)))
@@ -73,9 +87,13 @@ class Signer:
     def signature(self, statement: bytes) -> str:
         return self._key.sign(statement).hex()
 
-    def signed(self, checkpoint: Checkpoint) -> bool:
-        statement = self._statement(Link(checkpoint.seq, checkpoint.hash))
-        return checkpoint.machine == self.machine and signed_by(self.public_key, checkpoint.signature, statement)
+
+class Signer(Key):
+    """The machine's key, and its latest checkpoint. That is kept outside the database, to show a cut tail."""
+
+    def __init__(self, places: Places) -> None:
+        super().__init__(secret(places.key("machine"))[:16], bytes.fromhex(secret(places.key("checkpoint"))))
+        self.anchor_path = os.path.join(places.state, "checkpoint.json")
 
     def anchor(self) -> Checkpoint | None:
         """None when it is missing, damaged or forged."""
@@ -90,6 +108,3 @@ class Signer:
     def set_anchor(self, checkpoint: Checkpoint) -> None:
         saved = {"version": 1, **checkpoint._asdict(), "public_key": self.public_key}
         replace_file(self.anchor_path, json.dumps(saved))
-
-    def _statement(self, link: Link) -> bytes:
-        return f"cedargate checkpoint 1\n{self.machine}\n{link.seq}\n{link.hash}".encode()

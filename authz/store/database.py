@@ -27,19 +27,26 @@ from authz.store.tables import REVISION
 
 BUSY_S = 3
 
+# A replica that hangs, or is cut off, loses the write lock. A commit is on disk whatever the server's default.
+_POSTGRESQL = {
+    "connect_timeout": BUSY_S,
+    "tcp_user_timeout": 15_000,
+    "options": f"-c lock_timeout={BUSY_S}s -c idle_in_transaction_session_timeout=20s -c synchronous_commit=on",
+}
+
 
 class Database:
-    """One writer at a time, and any number of readers."""
+    """One writer at a time, and any number of readers. On PostgreSQL that holds across processes."""
 
     def __init__(self, url: URL) -> None:
         self._file = url.database if url.get_backend_name() == "sqlite" else None
-        self.name = self._file or url.render_as_string()
+        self.name = self._file or url.difference_update_query(["password"]).render_as_string()
         self._lock = threading.Lock()
         if self._file:
             self._engine = create_engine(url, connect_args={"timeout": BUSY_S, "check_same_thread": False})
             event.listen(self._engine, "connect", _configure_sqlite)
         else:
-            self._engine = create_engine(url)
+            self._engine = create_engine(url, connect_args=_POSTGRESQL, pool_pre_ping=True, max_overflow=20)
         with self._reporting("opened"):
             self._writer = self._engine.connect()
             self._inode = self._identity()
@@ -64,7 +71,13 @@ class Database:
             if self.replaced():
                 raise StoreError(f"`{self.name}` cannot be written: it was removed or replaced")
             with self._reporting("written"):
+                if not self._file:
+                    # From the pool, which replaces a connection that the server has dropped.
+                    self._writer.close()
+                    self._writer = self._engine.connect()
                 try:
+                    if not self._file:
+                        self._writer.exec_driver_sql("SELECT pg_advisory_xact_lock(1)")
                     yield self._writer
                     self._transactor().commit()
                 except BaseException:
@@ -93,8 +106,10 @@ class Database:
     def inserter(self, table: Table) -> Callable[[Sequence[Mapping[str, object]]], None]:
         """Inserts rows inside `write`, through the driver: SQLAlchemy's own path would take a tenth of a call."""
         columns = [column.name for column in table.columns if column is not table.autoincrement_column]
+        if not self._file:
+            return lambda rows: self._copy(table, columns, rows)
         compiled = insert(table).inline().compile(self._engine, column_keys=columns)
-        statement, shape = str(compiled), itemgetter(*compiled.positiontup) if compiled.positiontup else dict
+        statement, shape = str(compiled), itemgetter(*compiled.positiontup or ())
         return lambda rows: self._writer.connection.cursor().executemany(statement, [shape(row) for row in rows])
 
     def replaced(self) -> bool:
@@ -111,6 +126,11 @@ class Database:
         with self._lock:
             self._writer.close()
             self._engine.dispose()
+
+    def _copy(self, table: Table, columns: list[str], rows: Sequence[Mapping[str, object]]) -> None:
+        with self._writer.connection.cursor().copy(f"COPY {table.name} ({', '.join(columns)}) FROM STDIN") as copy:
+            for values in map(itemgetter(*columns), rows):
+                copy.write_row(values)
 
     def _transactor(self) -> Connection | PoolProxiedConnection:
         """SQLAlchemy knows of no transaction if only an `inserter` has written."""

@@ -16,11 +16,13 @@ from sqlalchemy import Connection, delete, func, insert, select
 from authz.store.chain import Body
 from authz.store.database import Database
 from authz.store.tables import postings, records
-from authz.text import QUARTER_US
+from authz.text import QUARTER_US, one_line
 
 BLOCK = 4096
 EDGE_LENGTH = 3
-FIELDS = tuple("verdict outcome user agent host session workspace repository action path rule kind time".split())  # noqa: SIM905
+FIELDS = tuple(
+    "verdict outcome user agent host session workspace repository action path rule kind time machine".split()  # noqa: SIM905
+)
 
 _MARK = "indexed-through"
 """The field of one more posting, which has the position and the id of the last record that is indexed."""
@@ -29,7 +31,7 @@ _EDGES = ("starts", "ends")
 _MAX_VALUE_LENGTH = 600
 _BATCH = 1024
 _c, _p = records.c, postings.c
-_ROWS = select(_c.n, _c.id, _c.kind, _c.time_us, _c.call, _c.body).order_by(_c.n)
+_ROWS = select(_c.n, _c.id, _c.kind, _c.time_us, _c.call, _c.machine, _c.body).order_by(_c.n)
 _working = threading.Lock()
 
 _Postings = defaultdict[tuple[str, int], defaultdict[str, int]]
@@ -40,8 +42,8 @@ def quarter(time_us: int) -> str:
 
 
 def term(value: str) -> str:
-    """PostgreSQL cannot index a longer one."""
-    return value[:_MAX_VALUE_LENGTH]
+    """PostgreSQL cannot index a longer one, nor hold every character."""
+    return one_line(value)[:_MAX_VALUE_LENGTH]
 
 
 def edge(field: str, name: str) -> str:
@@ -69,11 +71,15 @@ def catch_up(database: Database) -> int:
                     return reached
                 fresh = _postings(connection, rows)
             with database.write() as connection:
+                if _reached(connection) != reached:
+                    continue  # another replica of the hub got there first
                 connection.execute(delete(postings).where(_p.field == _MARK) if reached else delete(postings))
                 _merge(connection, fresh)
                 connection.execute(
                     insert(postings), {"field": _MARK, "block": rows[-1].n, "value": rows[-1].id, "bits": b""}
                 )
+            if len(rows) < _BATCH:
+                return int(rows[-1].n)
 
 
 def forget(connection: Connection, positions: Iterable[int]) -> None:
@@ -103,11 +109,11 @@ def _reached(connection: Connection) -> int:
 
 def _postings(connection: Connection, rows: Sequence[Any]) -> _Postings:
     found: _Postings = defaultdict(lambda: defaultdict(int))
-    about = select(_c.id, _c.n).where(_c.id.in_([row.call for row in rows if row.kind == "outcome"]), _c.kind != "")
-    decisions = {row.id: row.n for row in connection.execute(about)}
+    about = _c.id.in_([row.call for row in rows if row.kind == "outcome"]), _c.kind != ""
+    decisions = {(by, name): n for by, name, n in connection.execute(select(_c.machine, _c.id, _c.n).where(*about))}
     for row in rows:
         # An outcome is a fact about its decision.
-        position = decisions.get(row.call) if row.kind == "outcome" else row.n
+        position = decisions.get((row.machine, row.call)) if row.kind == "outcome" else row.n
         if position is None or not row.kind:
             continue
         block, bit = position // BLOCK, 1 << position % BLOCK
@@ -117,11 +123,12 @@ def _postings(connection: Connection, rows: Sequence[Any]) -> _Postings:
 
 
 def _terms(row: Any) -> list[tuple[str, str]]:  # noqa: ANN401 - a row
-    view = "decision" if row.kind == "decision" else "governance"
-    known = [] if row.kind == "outcome" else [("view", view), ("kind", row.kind), ("time", quarter(row.time_us))]
+    view = row.kind if row.kind in {"decision", "change"} else "governance"
+    stored = [("view", view), ("kind", row.kind), ("time", quarter(row.time_us)), ("machine", row.machine)]
+    known = [] if row.kind == "outcome" else stored
     try:
-        return known + [(field, value) for field, value in _described(json.loads(row.body)) if value]
-    except (ValueError, TypeError, KeyError, AttributeError):
+        return known + [(field, str(value)) for field, value in _described(json.loads(row.body)) if value]
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         return known
 
 

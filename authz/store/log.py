@@ -5,9 +5,10 @@ import secrets
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from typing import Protocol
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, Table, insert, select
 
 from authz.store import chain
 from authz.store.chain import Body, Link, Signer
@@ -43,30 +44,39 @@ class Entry:
         } | fields
         text, salt = json.dumps(body, separators=(",", ":")), secrets.token_hex(16)
         columns = chain.columns(body)
-        digest, seq = chain.digest("\n".join([salt, *map(str, columns.values())]), text), self.head.seq + 1
+        digest, seq = chain.digest(chain.preface(salt, columns), text), self.head.seq + 1
         self.head = Link(seq, chain.link_hash(self._machine, seq, self.head.hash, digest))
         stored = {"machine": self._machine, "seq": seq, "hash": self.head.hash, "salt": salt, "digest": digest}
         self.rows.append({**columns, **stored, "body": text})
 
 
+class Journal(Protocol):
+    """A machine's log, or the hub's own."""
+
+    database: Database
+
+    def entry(self) -> AbstractContextManager[Entry]: ...
+
+
+def last_link(connection: Connection, machine: str, table: Table = records) -> Link:
+    newest = select(table.c.seq, table.c.hash).where(table.c.machine == machine).order_by(table.c.seq.desc())
+    return Link(*connection.execute(newest.limit(1)).first() or ())
+
+
 class Log:
     def __init__(self, database: Database, signer: Signer) -> None:
         self.database, self.signer = database, signer
+        self.delivered: int | None = None
+        """On an enrolled machine, the last record that the hub is known to have. No later one is pruned."""
+
         self._insert = database.inserter(records)
         self._order, self._signing = threading.Lock(), threading.Lock()
         with database.read() as connection:
-            written, signed = (
-                connection.execute(
-                    select(table.c.seq, table.c.hash)
-                    .where(table.c.machine == signer.machine)
-                    .order_by(table.c.seq.desc())
-                ).first()
-                for table in (records, checkpoints)
-            )
+            written, signed = (last_link(connection, signer.machine, table) for table in (records, checkpoints))
         anchor = signer.anchor()
-        self._signed = max(signed.seq if signed else 0, anchor.seq if anchor else 0)
+        self._signed = max(signed.seq, anchor.seq if anchor else 0)
         # Going on from the furthest link known leaves a cut tail as a gap, where new records would have hidden it.
-        self.head = max([Link(), *(Link(found.seq, found.hash) for found in (written, signed, anchor) if found)])
+        self.head = max(written, signed, Link(anchor.seq, anchor.hash) if anchor else Link())
         if not anchor and self.head.seq:
             with self.entry() as entry:
                 entry.append("anchor-lost", {})

@@ -19,7 +19,7 @@ Masks = dict[int, int]
 """For each block, a bit for each of its records that is selected."""
 
 _MAX_SPAN = 64
-_EXACT = ("session", "rule", "agent", "user", "host", "repository", "workspace", "action")
+_EXACT = ("session", "rule", "agent", "user", "host", "repository", "workspace", "action", "machine")
 _c, _p = records.c, postings.c
 
 
@@ -66,6 +66,7 @@ def _union(found: Iterator[tuple[int, str, int]]) -> Masks:
 
 def _narrowed(connection: Connection, masks: Masks, wanted: RecordFilter, paths: "_Glob | None") -> Masks:
     view = "governance" if wanted.governance else "observed" if wanted.observed else "decision"
+    view = "change" if wanted.changes else view
     tests = [(field, [index.term(value)]) for field in _EXACT if (value := getattr(wanted, field))]
     tests += [("verdict", list(wanted.verdicts))] * bool(wanted.verdicts) + [("view", [view])]
     tests += [("outcome", [wanted.outcome])] * (wanted.outcome not in {"", "none"})

@@ -8,6 +8,7 @@ from sqlalchemy import delete, insert, select
 from authz.errors import InputError
 from authz.policy.compile import Policy, Texts
 from authz.store.chain import Body
+from authz.store.database import Database
 from authz.store.log import Entry, Log
 from authz.store.tables import policies, projects
 
@@ -45,14 +46,6 @@ class Projects:
                     "policy-changed", {"workspace": path, "policy_version": policy.version, "previous": previous}
                 )
 
-    def layers(self, version: str) -> list[Body]:
-        """The files of a policy that was once in force. Raises InputError for one that never was."""
-        with self._log.database.read() as connection:
-            files = connection.scalar(select(policies.c.files).where(policies.c.version == version))
-        if files is None:
-            raise InputError(f"there is no policy version `{version}`")
-        return list(json.loads(files))
-
     def _refresh(self) -> None:
         with self._log.database.write() as connection:
             rows = connection.execute(select(projects)).all()
@@ -61,6 +54,15 @@ class Projects:
             self.held: dict[str, Texts] = {
                 row.path: tuple(map(tuple, json.loads(row.held))) for row in rows if row.held
             }
+
+
+def stored_layers(database: Database, version: str) -> list[Body]:
+    """The files of a policy that was once in force. Raises InputError for one that never was."""
+    with database.read() as connection:
+        files = connection.scalar(select(policies.c.files).where(policies.c.version == version))
+    if files is None:
+        raise InputError(f"there is no policy version `{version}`")
+    return list(json.loads(files))
 
 
 def _update(entry: Entry, path: str, **values: str) -> dict[str, str]:

@@ -35,6 +35,8 @@ def prune(log: Log, retention: Retention, now_us: int, *, dry_run: bool = False)
     # An outcome goes with its decision. Verification needs the other two kinds.
     others = ~routine & _c.kind.not_in(["", "outcome", "pruned", "anchor-lost"])
     due = (routine & (_c.time_us < ordinary_us)) | (others & (_c.time_us < min(refusal_us, ordinary_us)))
+    if log.delivered is not None:
+        due &= _c.seq <= log.delivered
     head, done = index.catch_up(log.database), 0
     with log.database.read() as connection:
         _refuse_if_frozen(connection)
@@ -42,6 +44,8 @@ def prune(log: Log, retention: Retention, now_us: int, *, dry_run: bool = False)
     for rows in log.database.batches(select(_c.n, _c.id).where(_c.n <= through, due), _c.n, _BATCH):
         with log.database.read() as connection:
             outcomes = select(_c.n).where(_c.kind == "outcome", _c.call.in_([row.id for row in rows]))
+            if log.delivered is not None:
+                outcomes = outcomes.where(_c.seq <= log.delivered)
             batch = [*(row.n for row in rows), *connection.scalars(outcomes)]
         if not dry_run:
             with log.entry() as entry:

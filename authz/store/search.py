@@ -78,15 +78,17 @@ def decision_for(session: str, call: str) -> Select[Any]:
 
 def _bodies(connection: Connection, rows: Sequence[Any]) -> list[Body]:
     """Each decision with what became of its call."""
-    later = select(_c.call, _c.body).where(_c.kind == "outcome", _c.call.in_([row.id for row in rows]))
+    later = select(_c.machine, _c.call, _c.body).where(_c.kind == "outcome", _c.call.in_([row.id for row in rows]))
     outcomes = {
-        row.call: {key: value for key, value in _parsed(row.body).items() if key in {"outcome", "approver"}}
+        (row.machine, row.call): {
+            key: value for key, value in _parsed(row.body).items() if key in {"outcome", "approver"}
+        }
         for row in connection.execute(later)
     }
     return [
         {"id": row.id, "kind": row.kind}
         | _parsed(row.body)
-        | outcomes.get(row.id, {})
+        | outcomes.get((row.machine, row.id), {})
         | {"machine": row.machine, "seq": row.seq, "hash": row.hash}
         for row in rows
     ]
@@ -95,5 +97,5 @@ def _bodies(connection: Connection, rows: Sequence[Any]) -> list[Body]:
 def _parsed(body: str | None) -> Body:
     try:
         return dict(json.loads(body or ""))
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, RecursionError):
         return {"damaged": True}

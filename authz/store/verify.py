@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
-from sqlalchemy import ColumnElement, Text, cast, func, select
+from sqlalchemy import Column, ColumnElement, Text, cast, func, select
 
 from authz.store import chain
-from authz.store.chain import Checkpoint, Link, Signer
+from authz.store.chain import Checkpoint, Link, Verifier
+from authz.store.database import Database
 from authz.store.log import Log
 from authz.store.tables import checkpoints, records
 
@@ -20,9 +21,8 @@ _BATCH = 2000
 _c, _s = records.c, checkpoints.c
 _parts: list[ColumnElement[str]] = [cast(_c[name], Text) for name in ("salt", *chain.COLUMNS)]
 PREFACE = reduce(lambda text, part: text + "\n" + part, _parts)
-_ROWS = select(_c.n, _c.seq, _c.kind, _c.machine, PREFACE, _c.body, _c.digest, _c.hash, _s.hash).outerjoin(
-    checkpoints, (_s.machine == _c.machine) & (_s.seq == _c.seq)
-)
+_CHECKED = _c.seq, _c.kind, _c.machine, PREFACE, _c.body, _c.digest, _c.hash, _s.hash
+_VOUCHED = records.outerjoin(checkpoints, (_s.machine == _c.machine) & (_s.seq == _c.seq))
 
 
 @dataclass
@@ -50,10 +50,26 @@ def verify(log: Log) -> Iterator[Report]:
         walk.report.note(f"`{signer.anchor_path}` is missing or not signed by this machine")
     for checkpoint in [*latest, *([anchor] if anchor else [])]:
         walk.trust(checkpoint)
-    for batch in log.database.batches(_ROWS, _c.n, _BATCH):
+    yield from _walked(log.database, walk, _c.n)
+
+
+def verify_among(database: Database, verifier: Verifier, head: Link) -> Iterator[Report]:
+    """As `verify`, for one chain in a store that holds many. `head` is how far it is known to have got."""
+    walk = _Walk(Report(head.seq), verifier, head)
+    latest = select(checkpoints).where(_s.machine == verifier.machine).order_by(_s.seq.desc()).limit(1)
+    with database.read() as connection:
+        for row in connection.execute(latest):
+            walk.trust(Checkpoint(*row))
+    yield from _walked(database, walk, _c.seq, _c.machine == verifier.machine)
+
+
+def _walked(database: Database, walk: "_Walk", position: Column[int], *scope: ColumnElement[bool]) -> Iterator[Report]:
+    rows = select(position.label("position"), *_CHECKED).select_from(_VOUCHED).where(*scope)
+    for batch in database.batches(rows, position, _BATCH):
         if (disputed := walk.through(batch)) and len(walk.report.problems) < MAX_PROBLEMS:
-            with log.database.read() as connection:
-                for found in connection.execute(select(checkpoints).where(_s.seq.in_(disputed)).order_by(_s.seq)):
+            signed = select(checkpoints).where(_s.machine == batch[0].machine, _s.seq.in_(disputed))
+            with database.read() as connection:
+                for found in connection.execute(signed.order_by(_s.seq)):
                     walk.dispute(Checkpoint(*found))
         yield walk.report
     walk.finish()
@@ -61,7 +77,7 @@ def verify(log: Log) -> Iterator[Report]:
 
 
 class _Walk:
-    def __init__(self, report: Report, signer: Signer, head: Link) -> None:
+    def __init__(self, report: Report, signer: Verifier, head: Link) -> None:
         self.report, self._signer = report, signer
         self._hashes, self._signed = {head.seq: {head.hash}}, set[int]()
         self._before = Link()

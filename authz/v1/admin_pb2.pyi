@@ -12,7 +12,7 @@ class GetStatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class GetStatusResponse(_message.Message):
-    __slots__ = ("pid", "version", "started", "state_dir", "records", "projects", "installed_at", "public_key", "frozen")
+    __slots__ = ("pid", "version", "started", "state_dir", "records", "projects", "installed_at", "public_key", "frozen", "hub")
     PID_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     STARTED_FIELD_NUMBER: _ClassVar[int]
@@ -22,6 +22,7 @@ class GetStatusResponse(_message.Message):
     INSTALLED_AT_FIELD_NUMBER: _ClassVar[int]
     PUBLIC_KEY_FIELD_NUMBER: _ClassVar[int]
     FROZEN_FIELD_NUMBER: _ClassVar[int]
+    HUB_FIELD_NUMBER: _ClassVar[int]
     pid: int
     version: str
     started: str
@@ -31,7 +32,8 @@ class GetStatusResponse(_message.Message):
     installed_at: str
     public_key: str
     frozen: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, pid: _Optional[int] = ..., version: _Optional[str] = ..., started: _Optional[str] = ..., state_dir: _Optional[str] = ..., records: _Optional[int] = ..., projects: _Optional[_Iterable[str]] = ..., installed_at: _Optional[str] = ..., public_key: _Optional[str] = ..., frozen: _Optional[_Iterable[str]] = ...) -> None: ...
+    hub: str
+    def __init__(self, pid: _Optional[int] = ..., version: _Optional[str] = ..., started: _Optional[str] = ..., state_dir: _Optional[str] = ..., records: _Optional[int] = ..., projects: _Optional[_Iterable[str]] = ..., installed_at: _Optional[str] = ..., public_key: _Optional[str] = ..., frozen: _Optional[_Iterable[str]] = ..., hub: _Optional[str] = ...) -> None: ...
 
 class StopRequest(_message.Message):
     __slots__ = ()
@@ -54,7 +56,7 @@ class AcceptProjectResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class RecordFilter(_message.Message):
-    __slots__ = ("verdicts", "since_us", "until_us", "host", "session", "workspace", "action", "rule", "observed", "governance", "outcome", "user", "agent", "repository", "path")
+    __slots__ = ("verdicts", "since_us", "until_us", "host", "session", "workspace", "action", "rule", "observed", "governance", "outcome", "user", "agent", "repository", "path", "machine", "changes")
     VERDICTS_FIELD_NUMBER: _ClassVar[int]
     SINCE_US_FIELD_NUMBER: _ClassVar[int]
     UNTIL_US_FIELD_NUMBER: _ClassVar[int]
@@ -70,6 +72,8 @@ class RecordFilter(_message.Message):
     AGENT_FIELD_NUMBER: _ClassVar[int]
     REPOSITORY_FIELD_NUMBER: _ClassVar[int]
     PATH_FIELD_NUMBER: _ClassVar[int]
+    MACHINE_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
     verdicts: _containers.RepeatedScalarFieldContainer[str]
     since_us: int
     until_us: int
@@ -85,7 +89,9 @@ class RecordFilter(_message.Message):
     agent: str
     repository: str
     path: str
-    def __init__(self, verdicts: _Optional[_Iterable[str]] = ..., since_us: _Optional[int] = ..., until_us: _Optional[int] = ..., host: _Optional[str] = ..., session: _Optional[str] = ..., workspace: _Optional[str] = ..., action: _Optional[str] = ..., rule: _Optional[str] = ..., observed: _Optional[bool] = ..., governance: _Optional[bool] = ..., outcome: _Optional[str] = ..., user: _Optional[str] = ..., agent: _Optional[str] = ..., repository: _Optional[str] = ..., path: _Optional[str] = ...) -> None: ...
+    machine: str
+    changes: bool
+    def __init__(self, verdicts: _Optional[_Iterable[str]] = ..., since_us: _Optional[int] = ..., until_us: _Optional[int] = ..., host: _Optional[str] = ..., session: _Optional[str] = ..., workspace: _Optional[str] = ..., action: _Optional[str] = ..., rule: _Optional[str] = ..., observed: _Optional[bool] = ..., governance: _Optional[bool] = ..., outcome: _Optional[str] = ..., user: _Optional[str] = ..., agent: _Optional[str] = ..., repository: _Optional[str] = ..., path: _Optional[str] = ..., machine: _Optional[str] = ..., changes: _Optional[bool] = ...) -> None: ...
 
 class ListRecordsRequest(_message.Message):
     __slots__ = ("filter", "page_size", "page", "after")
@@ -201,6 +207,16 @@ class PruneLogResponse(_message.Message):
     days: int
     refusal_days: int
     def __init__(self, records: _Optional[int] = ..., days: _Optional[int] = ..., refusal_days: _Optional[int] = ...) -> None: ...
+
+class FlushLogRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class FlushLogResponse(_message.Message):
+    __slots__ = ("records",)
+    RECORDS_FIELD_NUMBER: _ClassVar[int]
+    records: int
+    def __init__(self, records: _Optional[int] = ...) -> None: ...
 
 class FreezeRequest(_message.Message):
     __slots__ = ("session", "lift", "reason")

@@ -4,9 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
-from authz.places import Places
 from authz.text import encodable, unmistakable
-from cedargate.cli import terminal, times
+from cedargate.cli import reach, terminal, times
 from cedargate.cli.terminal import AsJson, Yes
 
 _Id = Annotated[str, typer.Argument(metavar="ID", help="From `cedargate approvals`, or from the agent.")]
@@ -15,6 +14,7 @@ _Id = Annotated[str, typer.Argument(metavar="ID", help="From `cedargate approval
 def _show(approval: dict[str, Any]) -> None:
     terminal.fields({
         **{key: approval[key] for key in ("id", "state", "approver", "host")},
+        "machine": approval.get("machine_name"),
         **{key: unmistakable(approval[key]) for key in ("session", "workspace", "cwd", "tool")},
         "risk": approval["risk"],
         "expires": times.local(approval["expires"]),
@@ -33,9 +33,7 @@ def approvals(
     as_json: AsJson = False,
 ) -> None:
     """Show the calls that wait for a human."""
-    from cedargate.admin import Admin
-
-    found = list(Admin(Places.from_environment()).approvals(everything=everything))[:limit]
+    found = list(reach.admin().approvals(everything=everything))[:limit]
     for approval in found:
         if as_json:
             terminal.emit(approval)
@@ -73,9 +71,7 @@ def reject(approval_id: _Id, *, yes: Yes = False, as_json: AsJson = False) -> No
 def _answer(  # noqa: PLR0913
     approval_id: str, question: str, seconds: int, *, approving: bool, yes: bool, as_json: bool
 ) -> dict[str, Any]:
-    from cedargate.admin import Admin
-
-    admin, approval_id = Admin(Places.from_environment()), encodable(approval_id) or "?"
+    admin, approval_id = reach.admin(), encodable(approval_id) or "?"
     (approval,) = admin.approvals(approval_id)
     if not (yes and as_json):
         _show(approval)

@@ -12,7 +12,7 @@ import typer
 from authz.errors import InputError
 from authz.places import Places
 from authz.text import encodable
-from cedargate.cli import terminal, times
+from cedargate.cli import reach, terminal, times
 from cedargate.cli.terminal import AsJson, Yes
 from cedargate.cli.times import Moment
 
@@ -42,12 +42,15 @@ def verify(
 
 
 def _verify_log(advance: Callable[[int, int], None]) -> tuple[dict[str, Any], str]:
-    from cedargate.admin import Admin
-
-    for report in Admin(Places.from_environment()).verify():
+    for report in reach.admin().verify():
         advance(report.checked, report.total)
     found = {"records": report.checked, "signed_through": report.signed_through, "problems": list(report.problems)}
-    return found, f"is intact: {report.checked} records, signed through record {report.signed_through}."
+    signed = (
+        f"{report.signed_through} of them signed"
+        if reach.fleet.get()
+        else f"signed through record {report.signed_through}"
+    )
+    return found, f"is intact: {report.checked} records, {signed}."
 
 
 def _verify_export(path: str, key: str, advance: Callable[[int, int], None]) -> tuple[dict[str, Any], str]:
@@ -126,6 +129,14 @@ def prune(*, yes: Yes = False, as_json: AsJson = False) -> None:
     terminal.emit({"pruned": found.records}) if as_json else terminal.say(f"Pruned {found.records}.")
 
 
+def flush(*, as_json: AsJson = False) -> None:
+    """Wait until the hub has every record so far. A CI runner does this before it ends. Exits 1 if it has not."""
+    from authz.v1.admin_pb2 import FlushLogRequest
+
+    records = reach.admin().connection.call("FlushLog", FlushLogRequest()).records
+    terminal.emit({"records": records}) if as_json else terminal.say(f"The hub has all {records} records.")
+
+
 def freeze(
     session: _Session = None,
     *,
@@ -144,9 +155,8 @@ def unfreeze(session: _Session = None, *, yes: Yes = False, as_json: AsJson = Fa
 
 def _set_freeze(session: str | None, reason: str, *, lift: bool, yes: bool, as_json: bool) -> None:
     from authz.v1.admin_pb2 import FreezeRequest, RecordFilter
-    from cedargate.admin import Admin
 
-    admin, name = Admin(Places.from_environment()), encodable(session or "")
+    admin, name = reach.admin(), encodable(session or "")
     if session == "":
         raise InputError("the session's id is empty: leave it out to mean every session")
     # A mistyped id would leave the agent running while its owner believed it stopped.
@@ -169,7 +179,6 @@ def console(
     as_json: AsJson = False,
 ) -> None:
     """Serve a local page with the log, the approval inbox and a playground, until interrupted."""
-    from cedargate.admin import Admin
     from cedargate.console.api import Api
     from cedargate.console.server import Console
 
@@ -180,9 +189,9 @@ def console(
         terminal.emit({"url": link}) if as_json else terminal.say(f"{next(headings)}\n  {link}")
         sys.stdout.flush()
 
-    api = Api(Admin(Places.from_environment()), os.getcwd())
+    api = Api(reach.admin(), os.getcwd())
     with Console(api, port, announce) as server, suppress(KeyboardInterrupt):
         server.serve_forever()
 
 
-LOG_COMMANDS: list[Callable[..., None]] = [verify, export, key, prune]
+LOG_COMMANDS: list[Callable[..., None]] = [verify, export, key, prune, flush]

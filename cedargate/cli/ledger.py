@@ -9,14 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from authz.errors import InputError, StoreError
-from authz.places import Places
 from authz.text import encodable, one_line, visible
-from cedargate.cli import terminal, times
+from cedargate.cli import reach, terminal, times
 from cedargate.cli.terminal import AsJson, Yes
 
 if TYPE_CHECKING:
     from authz.v1.ledger_pb2 import ChangeFilter
-    from cedargate.admin import Admin
 
 Record = dict[str, Any]
 
@@ -32,22 +30,15 @@ _Violations = Annotated[bool, typer.Option("--violations", help="Changes that th
 _Limit = Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the newest N.")]
 
 
-def _admin() -> "Admin":
-    from cedargate.admin import Admin
-
-    return Admin(Places.from_environment())
-
-
 def _filter(given: dict[str, Any]) -> "ChangeFilter":
     """From the options of the command that is running."""
     from authz.v1.ledger_pb2 import ChangeFilter
-    from cedargate.asking import project_of
 
     parent, name = os.path.split(os.path.abspath(given.get("path", "")))
     return ChangeFilter(
         **{key: encodable(given.get(key, "")) for key in ("agent", "session", "turn", "task")},
         id=encodable(given.get("change") or ""),
-        workspace=given.get("workspace") and project_of(given["workspace"]),
+        workspace=given.get("workspace") and reach.project(given["workspace"]),
         path=os.fsencode(os.path.join(os.path.realpath(parent), name)) if given.get("path") else b"",
         since_us=given.get("since"),
         until_us=given.get("until"),
@@ -67,7 +58,8 @@ def _sound(records: Iterable[Record]) -> Iterator[Record]:
 
 def _actor(record: Record) -> str:
     actor = record["actor"]
-    return str(actor.get("user") or "/".join(filter(None, [actor["host"], actor.get("subagent_kind")])))
+    name = str(actor.get("user") or "/".join(filter(None, [actor["host"], actor.get("subagent_kind")])))
+    return f"{name} on {record['machine_name']}" if "machine_name" in record else name
 
 
 def _row(record: Record) -> tuple[str, ...]:
@@ -105,7 +97,7 @@ def listing(
     as_json: AsJson = False,
 ) -> None:
     """List changes, newest first."""
-    records = _admin().changes(_filter(context.params), limit or 0)
+    records = reach.admin().changes(_filter(context.params), limit or 0)
     if as_json:
         for record in _sound(records):
             terminal.emit(record)
@@ -139,7 +131,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Print changes as Markdown or JSON Lines, newest first."""
-    for record in _sound(_admin().changes(_filter(context.params), limit or 0, diffs=diffs)):
+    for record in _sound(reach.admin().changes(_filter(context.params), limit or 0, diffs=diffs)):
         if as_json or form == "jsonl":
             terminal.emit(record)
         else:
@@ -198,7 +190,7 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show one change, with its diff and the decision behind it."""
-    admin = _admin()
+    admin = reach.admin()
     for record in _sound(admin.changes(_filter(context.params | {"change": change or "?"}), diffs=True)):
         try:
             decision = admin.record(record.get("decision") or "?")
@@ -252,7 +244,7 @@ def rollback(
 
     if not (change or last or turn or session or task):
         raise typer.BadParameter("give an ID, `--last`, `--turn`, `--session` or `--task`")
-    admin, given = _admin(), context.params
+    admin, given = reach.admin(), context.params
     if last:
         given = given | {"workspace": workspace or "."}
         standing = (

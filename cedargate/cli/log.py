@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from authz.access import Action
-from authz.places import Places
 from authz.text import encodable, shortened, timestamp
 from authz.verdict import Verdict
 from cedargate import spreadsheet
-from cedargate.cli import terminal, times
+from cedargate.cli import reach, terminal, times
 from cedargate.cli.terminal import AsJson
 from cedargate.cli.times import Moment
 
@@ -28,7 +27,7 @@ app = typer.Typer()
 
 _Field = Literal[
     "verdict", "outcome", "user", "agent", "host", "session", "workspace", "repository", "action", "path", "rule",
-    "kind", "day", "hour",
+    "kind", "machine", "day", "hour",
 ]  # fmt: skip
 _PERIODS = {"day": len("2027-01-31"), "hour": len("2027-01-31 14")}
 
@@ -44,6 +43,7 @@ def listing(  # noqa: C901, PLR0913 - one for each filter
     user: Annotated[str, typer.Option(metavar="NAME", help="Calls under this OS user.")] = "",
     agent: Annotated[str, typer.Option(metavar="NAME", help="Such as claude, or claude/reviewer for a subagent.")] = "",
     host: Annotated[str, typer.Option(metavar="NAME", help="Calls from this host.")] = "",
+    machine: Annotated[str, typer.Option(metavar="NAME", help="At a hub: calls on this machine.")] = "",
     session: Annotated[str, typer.Option(metavar="ID", help="Calls of this agent session.")] = "",
     workspace: Annotated[str, typer.Option(metavar="DIR", help="Calls in this project.")] = "",
     repository: Annotated[str, typer.Option(metavar="URL", help="Calls in a clone of this repository.")] = "",
@@ -66,15 +66,16 @@ def listing(  # noqa: C901, PLR0913 - one for each filter
     if (as_csv and (as_json or follow)) or (by and follow):
         raise typer.BadParameter("`--csv` goes with neither `--json` nor `--follow`, and `--by` not with `--follow`")
     from authz.v1.admin_pb2 import RecordFilter
-    from cedargate.admin import Admin
     from cedargate.asking import project_of
 
     if since and until and since >= until:
         raise typer.BadParameter("`--since` must come before `--until`; a date by itself is its first moment")
-    if path.startswith("/") and path.startswith(inside := f"{project_of(workspace or '.')}/"):
+    if machine and not reach.fleet.get():
+        raise typer.BadParameter("`--machine` is for `cedargate hub log`")
+    if path.startswith("/") and not reach.fleet.get() and path.startswith(inside := f"{project_of(workspace or '.')}/"):
         workspace, path = inside, path[len(inside) - 1 :]
     texts = {"user": user, "agent": agent, "host": host, "session": session, "repository": repository, "path": path}
-    texts |= {"rule": rule, "workspace": workspace and project_of(workspace)}
+    texts |= {"rule": rule, "machine": machine, "workspace": workspace and reach.project(workspace)}
     wanted = RecordFilter(
         verdicts=verdict,
         since_us=since,
@@ -83,9 +84,10 @@ def listing(  # noqa: C901, PLR0913 - one for each filter
         action=action,
         observed=observed,
         governance=governance,
+        changes=False,
         **{name: encodable(text) for name, text in texts.items()},
     )
-    admin = Admin(Places.from_environment())
+    admin = reach.admin()
     if since or until or by in _PERIODS or not (as_json or as_csv or by):
         terminal.say(times.described(since, until), error=True)
     if by:
@@ -144,13 +146,14 @@ def print_records(records: Iterable[dict[str, Any]], *, governance: bool = False
         return _row(record, governance=governance)
 
     headings = ("event", "workspace", "detail") if governance else ("verdict", "host", "call", "rule")
-    terminal.table(("id", "time", *headings), map(counted, records), wide=-2)
+    terminal.table(("id", "time", *["machine"] * reach.fleet.get(), *headings), map(counted, records), wide=-2)
     return count
 
 
 def _row(record: dict[str, Any], *, governance: bool) -> tuple[str, ...]:
     length = 160 if sys.stdout.isatty() else 4000
-    start = record["id"][: 8 if sys.stdout.isatty() else None], times.local(record.get("time", ""))
+    start = [record["id"][: 8 if sys.stdout.isatty() else None], times.local(record.get("time", ""))]
+    start += [record["machine_name"]] if "machine_name" in record else []
     if governance:
         detail = [
             record.get(key, "") for key in ("approval", "approver", "user", "session", "policy_version", "summary")
@@ -167,9 +170,7 @@ def show(
     record_id: Annotated[str, typer.Argument(metavar="ID", help="An id, or its start.")], *, as_json: AsJson = False
 ) -> None:
     """Show one record, with its rules as they then read, its approval and what it changed."""
-    from cedargate.admin import Admin
-
-    record = Admin(Places.from_environment()).dossier(encodable(record_id))
+    record = reach.admin().dossier(encodable(record_id))
     if as_json:
         terminal.emit(record)
         return

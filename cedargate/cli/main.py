@@ -16,6 +16,7 @@ from cedargate.cli import (
     demo,
     doctor,
     drafting,
+    hub,
     installing,
     ledger,
     log,
@@ -50,6 +51,7 @@ for command in auditing.LOG_COMMANDS:
     log.app.command()(command)
 app.add_typer(log.app, name="log", rich_help_panel="Inspect")
 app.add_typer(ledger.app, name="ledger", rich_help_panel="Inspect")
+app.add_typer(hub.app, name="hub", rich_help_panel="A team")
 app.add_typer(policy, name="policy", rich_help_panel="Set up")
 
 

@@ -14,7 +14,7 @@ from authz.access import Action
 from authz.errors import InputError, PolicyError
 from authz.places import SHIPPED_POLICIES, Places
 from cedargate import spreadsheet
-from cedargate.cli import terminal, times
+from cedargate.cli import reach, terminal, times
 from cedargate.cli.checking import Host, Profile
 from cedargate.cli.log import print_rules
 from cedargate.cli.terminal import AsJson
@@ -165,7 +165,7 @@ def _print_explanation(found: dict[str, Any]) -> None:
 
 
 def replay(  # noqa: PLR0913 - options
-    directory: Annotated[str, typer.Argument(metavar="DIR", help="A candidate for the project's .cedargate.")],
+    directory: Annotated[str, typer.Argument(metavar="DIR", help="A candidate for the project's layer, or the hub's.")],
     *,
     source: Annotated[str, typer.Option("--from", metavar="FILE", help="An export, in place of the log.")] = "",
     since: Moment = None,
@@ -173,15 +173,17 @@ def replay(  # noqa: PLR0913 - options
     guard: Annotated[bool, typer.Option("--fail-on-looser", help="Exit 1 if a verdict gets looser, or may.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Run a candidate policy over this project's recorded decisions, and list the verdicts that flip."""
+    """Run a candidate policy over this project's decisions, or the fleet's, and list the verdicts that flip."""
     from authz.v1.admin_pb2 import ExportLogRequest
-    from cedargate.admin import Admin
     from cedargate.exports import History, exported, require_whole
+    from cedargate.owner.candidate import Candidate
     from cedargate.owner.replay import Replay
 
     if source and (since or until):
         raise typer.BadParameter("an export is replayed whole: give `--since` and `--until` to `log export`")
-    candidate = read_candidate(directory)
+    candidate = (
+        Candidate.for_fleet(Places.from_environment(), directory) if reach.fleet.get() else read_candidate(directory)
+    )
     if not candidate.layers[-1].texts:
         raise InputError(f"`{directory}` has no policies/*.cedar, config.toml or file-contract.yaml")
     if source:
@@ -191,9 +193,7 @@ def replay(  # noqa: PLR0913 - options
         lines: Iterable[str] = (
             stack.enter_context(open(source, encoding="utf-8", errors="replace"))
             if source
-            else exported(
-                Admin(Places.from_environment()), request, stack.enter_context(terminal.progress("Replaying"))
-            )
+            else exported(reach.admin(), request, stack.enter_context(terminal.progress("Replaying")))
         )
         history = History(lines, candidate.home)
         run, tally = Replay(candidate, history.policy), _Tally()

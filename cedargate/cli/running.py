@@ -1,5 +1,8 @@
 """`serve`, `stop` and `status`."""
 
+import json
+from typing import Annotated
+
 import typer
 
 from authz.autostart import take_lock
@@ -11,11 +14,28 @@ from cedargate.cli.terminal import AsJson, Yes
 _STATUS_S = 5
 
 
-def serve() -> None:
-    """Run the service in the foreground. Hooks start it by themselves, so this is for a service manager."""
+def serve(  # noqa: PLR0913 - options
+    *,
+    hub: Annotated[
+        str | None, typer.Option(metavar="URL", help="Be a team's hub, on this PostgreSQL database.")
+    ] = None,
+    listen: Annotated[str, typer.Option(metavar="HOST:PORT", help="The default is port 7443 of every interface.")] = "",
+    address: Annotated[str, typer.Option(metavar="HOST:PORT", help="What members dial, such as a load balancer.")] = "",
+    metrics: Annotated[str, typer.Option(metavar="HOST:PORT", help="Serve Prometheus metrics to monitors.")] = "",
+    otlp: Annotated[str, typer.Option(metavar="URL", help="Send decisions to this OTLP/HTTP collector.")] = "",
+    access: Annotated[str, typer.Option(metavar="FILE", help="More Cedar rules on who may do what.")] = "",
+) -> None:
+    """Run the service in the foreground. Hooks start it by themselves, so this is for a service manager, or a hub."""
     from cedargate import daemon
 
     places = Places.from_environment()
+    if hub is not None:
+        from cedargate.hub import Options, serve
+
+        serve(places, Options(hub, listen, address, metrics, otlp, access))
+        return
+    if listen or address or metrics or otlp or access:
+        raise typer.BadParameter("only a hub listens on TCP, and only to its members: give `--hub` too")
     lock = take_lock(places.state)
     if lock is None:
         raise ServiceError("the service is running already: `cedargate stop` ends it")
@@ -47,6 +67,7 @@ def status(*, as_json: AsJson = False) -> None:
             found |= {name: getattr(answer, name) for name in ("pid", "version", "started", "records", "installed_at")}
             found["projects"] = list(answer.projects)
             found["frozen"] = [session or "every session" for session in answer.frozen]
+            found |= {f"hub_{key}": value for key, value in json.loads(answer.hub or "{}").items()}
         except ServiceError as error:
             found["error"] = str(error)
     if as_json:

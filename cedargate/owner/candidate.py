@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from authz.errors import InputError
 from authz.facts import git
-from authz.loading import read_layers, shipped
+from authz.loading import builtin_layer, read_layer, read_layers, shipped
 from authz.places import PROJECT_LAYER, SHIPPED_POLICIES, Places
 from authz.policy.compile import LayerFiles, Policy, compile_policy
 from authz.policy.layout import CONFIG, POLICIES, PROFILES
@@ -23,20 +23,31 @@ class Candidate:
     def read(cls, places: Places, here: str, directory: str | None = None) -> "Candidate":
         """The layers that hold in `here`, with `directory` in place of the project's."""
         project = git.locate(os.path.realpath(here), (), os.path.realpath(places.home))
-        if directory is None:
-            directory = os.path.join(project, PROJECT_LAYER)
-        elif not os.path.isdir(directory):
-            raise InputError(f"`{directory}` is not a directory")
-        elif os.path.isdir(inner := os.path.join(directory, PROJECT_LAYER)):
-            directory = inner
-        return cls(tuple(read_layers(places, os.path.abspath(directory))), project, places.home)
+        directory = os.path.join(project, PROJECT_LAYER) if directory is None else _layer_in(directory)
+        return cls(tuple(read_layers(places, directory)), project, places.home)
+
+    @classmethod
+    def for_fleet(cls, places: Places, directory: str) -> "Candidate":
+        """A hub's layer, which belongs to no project. Raises PolicyError when it is invalid."""
+        from authz.hub.bundles import compiled_alone
+        from authz.hub.certificates import HUB
+
+        layers = read_layer(HUB, _layer_in(directory))
+        if not layers[-1].texts:
+            raise InputError(f"`{directory}` has no policies/*.cedar, config.toml or file-contract.yaml")
+        compiled_alone(layers[-1])
+        return cls(tuple(layers), "", places.home)
+
+    def above(self, past: Policy) -> "Candidate":
+        """A hub's layer in place of the one that a machine's policy had."""
+        below = (layer for layer in past.files[1:] if layer.name != self.layers[-1].name)
+        return Candidate((*self.layers, *below), "/", self.home)
 
     @classmethod
     def preset(cls, places: Places, name: str) -> "Candidate":
         """A shipped preset by itself."""
         texts = (CONFIG, shipped(f"presets/{CONFIG}")), (f"{name}.cedar", preset_text(name))
-        builtin = LayerFiles("builtin", SHIPPED_POLICIES, (("builtin.cedar", shipped("builtin.cedar")),))
-        return cls((builtin, LayerFiles("project", PRESETS, texts)), PRESETS, places.home)
+        return cls((builtin_layer(), LayerFiles("project", PRESETS, texts)), PRESETS, places.home)
 
     @property
     def own(self) -> LayerFiles:
@@ -55,6 +66,13 @@ class Candidate:
     def compiled(self, profile: str = "") -> Policy:
         """Raises PolicyError when it is invalid."""
         return compile_policy(shipped("schema.cedarschema"), self.layers, self.project, self.home, profile)
+
+
+def _layer_in(directory: str) -> str:
+    if not os.path.isdir(directory):
+        raise InputError(f"`{directory}` is not a directory")
+    inner = os.path.join(directory, PROJECT_LAYER)
+    return os.path.abspath(inner if os.path.isdir(inner) else directory)
 
 
 def preset_names() -> list[str]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from authz.errors import CedargateError, PolicyError
+from authz.errors import CedargateError, InputError, PolicyError
 from authz.policy import globs
 from authz.policy.compile import Policy
 from authz.policy.engine import Ruling, combine
@@ -53,7 +53,7 @@ class Replay:
         self._candidate, self._past = candidate, past
         self._compiled = lru_cache(maxsize=16)(candidate.compiled)
         self._change = lru_cache(maxsize=32)(self._compare)
-        self._compiled("")
+        self._version = self._compiled("").version if candidate.project else ""
         self.replayed = self.skipped = 0
         self.notices: set[str] = set()
 
@@ -64,10 +64,12 @@ class Replay:
             return None
         self.replayed += 1
         before = Verdict(record["verdict"])
-        if record["policy_version"] == self._compiled("").version:
+        if record["policy_version"] == self._version:
             return None
         try:
             heard = list(self._rehear(record, self._change(record["policy_version"], record.get("profile", ""))))
+        except InputError:
+            heard = [_Reheard(Ruling(Verdict.ALLOW), _ANY, "the machine's own layers are lost, or no longer compile")]
         except PolicyError:
             # The candidate lacks the run's profile, which denies every call.
             heard = [_Reheard(Ruling(Verdict.DENY), frozenset([Verdict.DENY]))]
@@ -99,9 +101,15 @@ class Replay:
         }
 
     def _compare(self, version: str, profile: str) -> _Change:
-        before, after = None, self._compiled(profile)
+        before = None
         with suppress(CedargateError):
             before = self._past(version, profile)
+        if self._candidate.project:
+            after = self._compiled(profile)
+        elif before:
+            after = self._candidate.above(before).compiled(profile)
+        else:
+            raise InputError(f"a hub's layer cannot be tried without policy version `{version}`")
         for setting in ("rewrites", "programs"):
             if before and getattr(before.settings, setting) != getattr(after.settings, setting):
                 self.notices.add(f"the candidate's `{setting}` differ, and are not replayed: calls are not read again")

@@ -171,6 +171,13 @@ def find(store: Store, wanted: ChangeFilter) -> Iterator[Record]:
             yield record | {"undone_by": undone.get(record_id)}
 
 
+def after(store: Store, position: int) -> list[tuple[int, Record]]:
+    """The next few, oldest first, each with its position."""
+    query = "SELECT n, id, digest, body FROM records WHERE n > ? ORDER BY n LIMIT ?"
+    rows = store.rows(query, [position, _PAGE]) if os.path.exists(store.path) else []
+    return [(row[0], _parsed(*row[1:])) for row in rows]
+
+
 def _identified(store: Store, prefix: str) -> str:
     valid = re.fullmatch(r"[0-9a-f]+", prefix)
     found = store.rows("SELECT id FROM records WHERE id GLOB ? LIMIT 2", [f"{prefix}*"]) if valid else []

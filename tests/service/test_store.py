@@ -1,56 +1,40 @@
-"""The same store on both databases."""
+"""The store's conformance suite: every test runs on both databases. So do those of tests/hub/test_intake.py."""
 
-import os
-import shutil
-import subprocess
-import tempfile
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlalchemy import URL
+from sqlalchemy import delete, update
 
+import authz.store.hub_tables  # noqa: F401 - they add themselves to `metadata`
+from authz.errors import StoreError
 from authz.policy.config import Retention
 from authz.service.export import export
 from authz.service.gate import Gate
+from authz.store import index, search
 from authz.store.database import Database
 from authz.store.log import now_us
 from authz.store.retention import prune
-from authz.store.tables import metadata
+from authz.store.tables import metadata, records
 from authz.store.verify import verify
 from authz.v1 import authz_pb2 as pb
-from authz.v1.admin_pb2 import ExportLogRequest
+from authz.v1.admin_pb2 import ExportLogRequest, RecordFilter
 
 
 @pytest.fixture
-def postgresql():
-    programs = next(Path("/usr/lib/postgresql").glob("*/bin/initdb"), None) or shutil.which("initdb")
-    if not programs:
-        assert not os.environ.get("CI"), "CI must have PostgreSQL"
-        pytest.skip("PostgreSQL is not installed")
-    user = "nobody" if os.geteuid() == 0 else None
-    with tempfile.TemporaryDirectory(dir="/tmp") as directory:
-        if user:
-            shutil.chown(directory, user)
-
-        def run(program, *arguments):
-            command = [Path(programs).with_name(program), "-D", f"{directory}/data", *arguments]
-            subprocess.run(command, user=user, cwd=directory, check=True, stdout=subprocess.DEVNULL)
-
-        run("initdb", "--no-sync", "--username=test", "--auth=trust", "--encoding=UTF8")
-        run("pg_ctl", "start", "-o", f"-h '' -k {directory}")
-        yield URL.create("postgresql+psycopg", "test", database="postgres", query={"host": directory})
-        run("pg_ctl", "stop", "-m", "immediate")
+def gate(gate, store_url):
+    gate.service.log.database.close()
+    gate.service = Gate(gate.places, Database(store_url))
+    return gate
 
 
-@pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
-def test_the_migrations_build_the_tables_and_the_service_runs_on_them(gate, request, kind):
-    if kind == "postgresql":
-        gate.service.log.database.close()
-        gate.service = Gate(gate.places, Database(request.getfixturevalue("postgresql")))
+def test_the_migrations_build_the_tables(gate):
     with gate.service.log.database.read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+def test_the_service_decides_searches_exports_prunes_and_verifies(gate):
     denied = gate.check(exec="cat .env é", session={"id": "a\0b"})
     waiting = gate.check(write="AGENTS.md", session={"prompts": False})
     gate.service.answer(waiting.approval, 0, approve=True)
@@ -65,4 +49,53 @@ def test_the_migrations_build_the_tables_and_the_service_runs_on_them(gate, requ
     gate.service.keep_house()
     *_, report = verify(gate.service.log)
     assert (report.problems, report.signed_through) == ([], report.total)
+
+
+def test_a_transaction_that_fails_leaves_nothing_and_the_next_goes_on(gate):
+    log = gate.service.log
+    gate.check(read="README.md")
+    with pytest.raises(StoreError), log.entry() as entry:  # noqa: PT012
+        entry.append("first", {})
+        entry.rows.append(entry.rows[0])
+    gate.check(read="README.md")
+    assert gate.records(governance=True)[0]["kind"] != "first"
+    assert list(verify(log))[-1].problems == []
+
+
+def test_racing_calls_spend_an_approval_once(gate):
+    gate.service.answer(gate.check(write="AGENTS.md", session={"prompts": False}).approval, 0, approve=True)
+    with ThreadPoolExecutor(8) as pool:
+        verdicts = list(pool.map(lambda n: gate.check(write="AGENTS.md", call={"id": f"c{n}"}).verdict, range(16)))
+    assert verdicts.count(pb.VERDICT_ALLOW) == 1
+
+
+def test_pages_and_counts_are_whole_across_blocks(gate):
+    database, count = gate.service.log.database, index.BLOCK + 50
+    with gate.service.log.entry() as entry:
+        for n in range(count):
+            entry.append("decision", {"verdict": "allow" if n % 3 else "deny", "user": "tab\tand\0nul", "number": n})
+    found, before = [], 0
+    while not found or before:
+        page, before, _ = search.page(database, RecordFilter(verdicts=["deny"]), 500, before)
+        found += [record["number"] for record in page]
+    assert found == list(range(0, count, 3))[::-1]
+    assert search.count(database, RecordFilter(user="tab\tand\0nul"), "verdict")[0]["deny"] == len(found)
+
+
+@pytest.mark.parametrize(
+    ("damage", "problem"), [(update(records).values(body="{}"), "was edited"), (delete(records), "is missing")]
+)
+def test_damage_shows(gate, damage, problem):
+    first = gate.check(read="README.md")
+    gate.check(read="README.md")
+    with gate.service.log.database.write() as connection:
+        connection.execute(damage.where(records.c.id == first.id))
+    assert problem in list(verify(gate.service.log))[-1].problems[0]
+
+
+def test_a_freeze_outlasts_a_restart(gate, store_url):
+    gate.service.freezes.set("s1", "", lift=False)
     gate.service.log.database.close()
+    gate.service = Gate(gate.places, Database(store_url))
+    assert gate.check(read="README.md").verdict == pb.VERDICT_DENY
+    assert gate.check(read="README.md", session={"id": "s2"}).verdict == pb.VERDICT_ALLOW

@@ -46,6 +46,7 @@ function card(approval) {
     facts({
       Why: rules.map((rule) => h("div", h("b", rule.id), ` ${rule.reason}`)),
       "It would": accesses.map(({ action, target }) => h("div.code", `${action} ${target}`)),
+      Machine: approval.machine_name,
       In: approval.cwd,
       Session: approval.session,
       "Role needed": approval.roles.join(", "),

@@ -33,6 +33,7 @@ function described(change) {
   const uncopied = Object.entries(change.paths ?? {}).filter(([, { restorable }]) => !restorable);
   const about = facts({
     By: change.actor && (change.actor.user ?? agentOf(change.actor)),
+    Machine: change.machine_name,
     Request: change.intent,
     In: change.root,
     "No copy of": uncopied.map(([name, { why }]) => `${name} (${why})`).join(", "),

@@ -68,7 +68,7 @@ function row(record) {
     "tr",
     Object.assign(h("td.muted", clock), { title: moment(record.time) }),
     h("td", badge(record.verdict ?? "damaged")),
-    h("td", agentOf(record)),
+    h("td", agentOf(record), record.machine_name && h("span.muted", ` on ${record.machine_name}`)),
     h("td", h("button.call.code", record.summary || record.tool || record.id)),
     h(
       "td.muted",

@@ -7,7 +7,7 @@ revision = "1"
 down_revision = None
 
 
-def _texts(names: str) -> list[Column[str]]:
+def texts(names: str) -> list[Column[str]]:
     return [Column(name, Text, nullable=False) for name in names.split()]
 
 
@@ -17,7 +17,7 @@ def upgrade() -> None:
         Column("n", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
         Column("seq", BigInteger, nullable=False),
         Column("time_us", BigInteger, nullable=False),
-        *_texts("machine id kind verdict session workspace call digest hash"),
+        *texts("machine id kind verdict session workspace call digest hash"),
         Column("salt", Text),
         Column("body", Text),
     )
@@ -37,20 +37,20 @@ def upgrade() -> None:
         "checkpoints",
         Column("machine", Text, primary_key=True),
         Column("seq", BigInteger, primary_key=True),
-        *_texts("hash signature"),
+        *texts("hash signature"),
     )
     op.create_table(
         "projects",
         Column("path", Text, primary_key=True),
         Column("standing", Text, nullable=False),
-        *_texts("policy_version held"),
+        *texts("policy_version held"),
     )
-    op.create_table("policies", Column("version", Text, primary_key=True), *_texts("files"))
+    op.create_table("policies", Column("version", Text, primary_key=True), *texts("files"))
     op.create_table(
         "approvals",
         Column("id", Text, primary_key=True),
         Column("created_us", BigInteger, nullable=False),
         Column("expires_us", BigInteger, nullable=False),
-        *_texts("state workspace host session digest approver spent_by request"),
+        *texts("state workspace host session digest approver spent_by request"),
     )
     op.create_index("approvals_expiry", "approvals", ["expires_us"])

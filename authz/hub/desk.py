@@ -1,0 +1,207 @@
+"""The hub's RPCs, for one caller that Cedar has let in. Those about the log are the ones that a machine serves."""
+
+import json
+from collections.abc import Iterator
+from datetime import datetime
+from functools import cached_property
+from importlib.metadata import version
+from itertools import islice
+
+from pydantic import BaseModel
+from sqlalchemy import func, select
+
+from authz.errors import InputError
+from authz.hub import changes, inbox, intake, publishing, roster
+from authz.hub.access import Access
+from authz.hub.bundles import Bundle
+from authz.hub.certificates import HUB
+from authz.hub.core import Hub
+from authz.hub.metrics import Metrics
+from authz.hub.roster import Caller
+from authz.policy.query import Human
+from authz.service import approvals
+from authz.service.auditing import Reading
+from authz.service.export import pieces
+from authz.service.wording import safe
+from authz.store.chain import Body, Link, Verifier
+from authz.store.freezes import Freezes
+from authz.store.hub_tables import members
+from authz.store.log import last_link
+from authz.store.tables import records
+from authz.store.verify import MAX_PROBLEMS, verify_among
+from authz.text import label
+from authz.v1 import admin_pb2 as admin
+from authz.v1 import hub_pb2 as pb
+from authz.v1 import ledger_pb2 as ledger
+
+_m = members.c
+
+
+class _Rule(BaseModel):
+    id: str
+
+
+class _Operation(BaseModel):
+    kind: str
+    target: str
+
+
+class _Listable(BaseModel):
+    """What a listing relies on. One machine's malformed record must not break it for the whole fleet."""
+
+    id: str
+    kind: str
+    time: str
+    verdict: str = ""
+    host: str = ""
+    user: str = ""
+    session: str = ""
+    workspace: str = ""
+    failure: str = ""
+    summary: str = ""
+    approval: str = ""
+    approver: str = ""
+    policy_version: str = ""
+    rules: list[_Rule] = []
+    observed_rules: list[_Rule] = []
+    operations: list[_Operation] = []
+
+
+class Desk(Reading):
+    # ruff: noqa: N802
+
+    def __init__(self, hub: Hub, access: Access, metrics: Metrics, caller: Caller) -> None:
+        self._hub, self._access, self._metrics, self._caller = hub, access, metrics, caller
+        self._database, self._home = hub.database, hub.places.home
+
+    def Enrol(self, request: pb.EnrolRequest) -> pb.EnrolResponse:
+        invitation, given = self._caller.row, None
+        if invitation.role == "machine":
+            with self._database.read() as connection:
+                given = intake.orders(connection, "", invitation.group, "")
+        answer = roster.enrol(self._hub, invitation.credential, request)
+        answer.MergeFrom(pb.EnrolResponse(orders=given))
+        return answer
+
+    def Sync(self, request: pb.SyncRequest) -> pb.SyncResponse:
+        answer, fresh = intake.sync(self._hub, self._caller.row, request)
+        self._metrics.took(fresh)
+        return answer
+
+    def Invite(self, request: pb.InviteRequest) -> pb.InviteResponse:
+        return roster.invite(self._hub, self._caller.user, request)
+
+    def Revoke(self, request: pb.RevokeRequest) -> pb.RevokeResponse:
+        roster.revoke(self._hub, self._caller.user, label(request.name))
+        return pb.RevokeResponse()
+
+    def SetGroup(self, request: pb.SetGroupRequest) -> pb.SetGroupResponse:
+        roster.set_group(self._hub, self._caller.user, label(request.name), request.group)
+        return pb.SetGroupResponse()
+
+    def Publish(self, request: pb.PublishRequest) -> pb.PublishResponse:
+        return pb.PublishResponse(version=publishing.publish(self._hub, self._caller.user, request))
+
+    def ListMembers(self, request: pb.ListMembersRequest) -> pb.ListMembersResponse:
+        with self._database.read() as connection:
+            found = publishing.survey(connection, request.silent_seconds, everything=request.all)
+            return pb.ListMembersResponse(members=map(json.dumps, found))
+
+    def GetStatus(self, _request: admin.GetStatusRequest) -> admin.GetStatusResponse:
+        with self._database.read() as connection:
+            head = connection.scalar(select(func.max(records.c.n)))
+        frozen = sorted(Freezes(self._hub, "").sessions)
+        return admin.GetStatusResponse(version=version("cedargate"), records=head, frozen=frozen)
+
+    def ListRecords(self, request: admin.ListRecordsRequest) -> admin.ListRecordsResponse:
+        request.filter.machine = self._chain(request.filter.machine)
+        return super().ListRecords(request)
+
+    def CountRecords(self, request: admin.CountRecordsRequest) -> admin.CountRecordsResponse:
+        request.filter.machine = self._chain(request.filter.machine)
+        answer = super().CountRecords(request)
+        if request.by == "machine":
+            counts = dict(answer.counts)
+            answer.counts.clear()
+            for chain, count in counts.items():
+                answer.counts[self._names.get(chain, chain)] += count
+        return answer
+
+    def ExportLog(self, request: admin.ExportLogRequest) -> Iterator[admin.ExportLogResponse]:
+        if not request.unsigned:
+            raise InputError("a signed export is of one chain, and is made on its machine")
+        return pieces(self._database, request)
+
+    def VerifyLog(self, _request: admin.VerifyLogRequest) -> Iterator[admin.VerifyLogResponse]:
+        """Every machine's chain, and the hub's own. `signed_through` is the sum of theirs."""
+        with self._database.read() as connection:
+            chains: list[tuple[Verifier, Link, str]] = [(self._hub.authority.log_key, last_link(connection, HUB), "")]
+            machines = connection.execute(select(members).where(_m.role == "machine").order_by(_m.name))
+            chains += [(Verifier(row.id, row.checkpoint_key), Link(row.seq, row.hash), row.alarm) for row in machines]
+        found = admin.VerifyLogResponse(total=sum(head.seq for _, head, _ in chains))
+        for verifier, head, alarm in chains:
+            for report in verify_among(self._database, verifier, head):
+                yield admin.VerifyLogResponse(checked=found.checked + report.checked, total=found.total)
+            found.checked += report.checked
+            found.signed_through += report.signed_through
+            name = self._names.get(verifier.machine, HUB)
+            found.problems.extend(f"{name}: {problem}" for problem in report.problems or filter(None, [alarm]))
+            del found.problems[MAX_PROBLEMS:]
+        found.done = True
+        yield found
+
+    def ListChanges(self, request: ledger.ListChangesRequest) -> Iterator[ledger.ListChangesResponse]:
+        for change in islice(changes.find(self._database, request.filter, self._names), request.limit or None):
+            yield ledger.ListChangesResponse(record=json.dumps(change))
+
+    def Freeze(self, request: admin.FreezeRequest) -> admin.FreezeResponse:
+        freezes = Freezes(self._hub, self._caller.user)
+        freezes.set(label(request.session), safe(request.reason), lift=request.lift)
+        return admin.FreezeResponse(frozen=sorted(freezes.sessions))
+
+    def ListApprovals(self, request: admin.ListApprovalsRequest) -> Iterator[admin.ListApprovalsResponse]:
+        with self._database.read() as connection:
+            key = request.id and inbox.resolved(connection, label(request.id))
+            found = approvals.listed(connection, key, everything=request.all)
+        trusted = self._access.allows(self._caller.name, self._caller.role, "ReadApprovalText")
+        for approval in found:
+            shown = approval if trusted else approvals.announced(approval) | {"command": "", "detail": ""}
+            yield admin.ListApprovalsResponse(approval=json.dumps(shown))
+
+    def AnswerApproval(self, request: admin.AnswerApprovalRequest) -> admin.AnswerApprovalResponse:
+        """Roles are those of the machine's bundle. The machine then asks its whole policy again."""
+        with self._database.read() as connection:
+            key = inbox.resolved(connection, label(request.id))
+            group = connection.scalar(select(_m.group).where(_m.id == key.rpartition("@")[2]))
+            number, _ = publishing.due(connection, group or "")
+            bundle = Bundle.model_validate_json(publishing.text_of(connection, number)) if number else None
+        approver = approvals.human(bundle.compiled(), self._caller.user) if bundle else Human(self._caller.user)
+        with self._hub.entry() as entry:
+            answered = approvals.answer(entry, key, approver, request.seconds, approve=request.approve)
+        return admin.AnswerApprovalResponse(approval=json.dumps(answered))
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        """By chain. Of two that have had one name, the one that was heard from last comes last."""
+        with self._database.read() as connection:
+            machines = select(_m.id, _m.name).where(_m.role == "machine").order_by(_m.seen_us)
+            return {row.id: row.name for row in connection.execute(machines)}
+
+    def _chain(self, machine: str) -> str:
+        if machine in {"", HUB, *self._names}:
+            return machine
+        chains = {name: chain for chain, name in self._names.items()}
+        if machine not in chains:
+            raise InputError(f"no machine is named `{machine}`: `cedargate hub members --all` lists them")
+        return chains[machine]
+
+    def _shown(self, body: Body) -> Body:
+        if body["machine"] == HUB:
+            return body | {"machine_name": HUB}
+        try:
+            datetime.fromisoformat(_Listable.model_validate(body).time).astimezone()
+        except (ValueError, OverflowError):
+            body = {key: label(str(body[key])) for key in ("id", "kind", "machine", "seq", "hash")} | {"damaged": True}
+        if body.get("approval"):
+            body["approval"] = inbox.fleet_id(body["approval"], body["machine"])
+        return body | {"machine_name": self._names.get(body["machine"], "")}

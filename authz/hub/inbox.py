@@ -1,0 +1,89 @@
+"""The fleet's approvals. Each belongs to the machine that opened it, and is spent there alone.
+
+The hub has a copy under the id `ID@MACHINE`. An approver answers the copy, and the machine fetches the answer.
+"""
+
+from collections.abc import Iterable
+
+from pydantic import BaseModel
+from sqlalchemy import Connection, bindparam, delete, insert, select
+
+from authz.errors import InputError
+from authz.hub.certificates import HUB
+from authz.store.log import now_us
+from authz.store.tables import approvals
+from authz.v1.hub_pb2 import HubAnswer, StoredApproval
+
+_c = approvals.c
+_LATEST_US = 1 << 57
+_PROGRESS = {"pending": 0, "expired": 1, "approved": 1, "covering": 1, "rejected": 2, "spent": 3}
+_ANSWERS = select(_c.id, _c.state, _c.approver, _c.expires_us).where(
+    _c.expires_us > bindparam("now"),
+    _c.id.like(bindparam("ending")),
+    _c.approver.like(f"%@{HUB}"),
+    _c.state != "spent",
+)
+
+
+class _Rule(BaseModel):
+    id: str
+    layer: str
+    reason: str
+
+
+class _Access(BaseModel):
+    action: str
+    target: str
+
+
+class _Request(BaseModel):
+    """No other field gets through, so a machine cannot make its approval pass for another."""
+
+    machine_name: str = ""
+    tool: str
+    cwd: str
+    risk: str
+    roles: list[str]
+    rules: list[_Rule]
+    summary: str
+    accesses: list[_Access]
+    command: str
+    detail: str
+
+
+def fleet_id(approval: str, machine: str) -> str:
+    return f"{approval}@{machine}"
+
+
+def mirror(connection: Connection, machine: str, name: str, sent: Iterable[StoredApproval]) -> None:
+    """A state only moves on, so neither a late message nor an answer that is still on its way undoes anything."""
+    for approval in sent:
+        try:
+            request = _Request.model_validate_json(approval.request).model_copy(update={"machine_name": name})
+        except ValueError:
+            continue
+        key = fleet_id(approval.id, machine)
+        before = connection.scalar(select(_c.state).where(_c.id == key)) or "pending"
+        dated = 0 < approval.created_us < _LATEST_US and 0 < approval.expires_us < _LATEST_US
+        if dated and _PROGRESS.get(approval.state, -1) >= _PROGRESS[before]:
+            row = {field.name: getattr(approval, field.name) for field in approval.DESCRIPTOR.fields}
+            row |= {"id": key, "request": request.model_dump_json(), "digest": "", "spent_by": ""}
+            connection.execute(delete(approvals).where(_c.id == key))
+            connection.execute(insert(approvals), row)
+
+
+def answers(connection: Connection, machine: str) -> list[HubAnswer]:
+    return [
+        HubAnswer(approval=key.rpartition("@")[0], state=state, approver=approver, expires_us=expires_us)
+        for key, state, approver, expires_us in connection.execute(
+            _ANSWERS, {"now": now_us(), "ending": f"%@{machine}"}
+        )
+    ]
+
+
+def resolved(connection: Connection, given: str) -> str:
+    """The id that an agent was told is enough, unless two machines have it."""
+    found = connection.scalars(select(_c.id).where((_c.id == given) | _c.id.startswith(f"{given}@", autoescape=True)))
+    if len(ids := found.all()) > 1:
+        raise InputError(f"several machines have an approval `{given}`: give one of {', '.join(ids)}")
+    return ids[0] if ids else given or "?"

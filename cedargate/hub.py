@@ -1,0 +1,91 @@
+"""The wiring of `serve --hub`."""
+
+import os
+import re
+import socket
+import threading
+from dataclasses import dataclass
+
+import structlog
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError
+
+from authz.errors import InputError, PolicyError, ServiceError
+from authz.hub import roster
+from authz.hub.access import Access
+from authz.hub.core import Hub
+from authz.hub.otlp import Exporter
+from authz.places import Places
+from authz.store.database import Database
+from cedargate.daemon import GRACE_S, resident
+
+PORT = 7443
+FOUNDER = "admin"
+
+
+@dataclass(frozen=True)
+class Options:
+    database: str
+    listen: str = ""
+    address: str = ""
+    metrics: str = ""
+    otlp: str = ""
+    access: str = ""
+
+
+def serve(places: Places, options: Options) -> None:
+    """Run one replica until it is told to end."""
+    try:
+        import psycopg  # noqa: F401
+
+        from authz.hub.replica import Replica, repeat
+    except ImportError:
+        raise ServiceError("a hub needs more packages: install `cedargate[hub]`") from None
+    listen = options.listen or f"[::]:{PORT}"
+    host, port = _endpoint(listen, "--listen")
+    address = options.address or (f"{socket.getfqdn()}:{port}" if host in {"::", "0.0.0.0"} else listen)  # noqa: S104
+    _endpoint(address, "--address")
+    scraped = _endpoint(options.metrics, "--metrics") if options.metrics else None
+    url, access = _postgresql(options.database), _access(options.access)
+    stopping = resident()
+    places.remember()
+    replica = Replica(Hub(places, Database(url), address), access)
+    chores = [replica.keep_house, *([Exporter(replica.hub.database, options.otlp).send] if options.otlp else [])]
+    if scraped:
+        replica.expose_metrics(*scraped)
+    server = replica.listen(listen)
+    if not os.path.exists(places.membership("person")):
+        roster.found(replica.hub, FOUNDER)
+    for chore in chores:
+        threading.Thread(target=repeat, args=(chore, stopping), daemon=True).start()
+    structlog.get_logger().info("hub started", pid=os.getpid(), listen=listen, address=address)
+    while not stopping.wait(1):
+        pass
+    server.stop(GRACE_S).wait()
+
+
+def _endpoint(text: str, option: str) -> tuple[str, int]:
+    found = re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:.]+\]):(\d{1,5})", text, re.ASCII)
+    if not found or not 0 < int(found[2]) < 1 << 16:
+        raise InputError(f"`{option}` takes HOST:PORT, such as hub.example.com:{PORT}")
+    return found[1].strip("[]"), int(found[2])
+
+
+def _postgresql(text: str) -> URL:
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        url = None
+    if url is None or url.drivername not in {"postgres", "postgresql"}:
+        raise InputError("`--hub` takes a PostgreSQL address, such as postgresql://db.example.com/cedargate")
+    return url.set(drivername="postgresql+psycopg")
+
+
+def _access(path: str) -> Access:
+    if not path:
+        return Access()
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            return Access(file.read(), path)
+    except UnicodeDecodeError:
+        raise PolicyError("is not UTF-8 text: save it as UTF-8", path) from None

@@ -1,0 +1,58 @@
+"""A real PostgreSQL in a temporary directory, on a Unix socket alone."""
+
+import os
+import secrets
+import shutil
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import psycopg
+import pytest
+from sqlalchemy import URL
+
+
+class PostgreSQL:
+    def __init__(self, programs, directory, options):
+        self.programs, self.directory, self._options = programs, directory, options
+        self._user = "nobody" if os.geteuid() == 0 else None
+        if self._user:
+            shutil.chown(directory, self._user)
+
+    @classmethod
+    @contextmanager
+    def started(cls, options=""):
+        initdb = next(Path("/usr/lib/postgresql").glob("*/bin/initdb"), None) or shutil.which("initdb")
+        if not initdb:
+            assert not os.environ.get("CI"), "CI must have PostgreSQL"
+            pytest.skip("PostgreSQL is not installed")
+        with tempfile.TemporaryDirectory(dir="/tmp") as directory:
+            server = cls(Path(initdb).parent, directory, options)
+            server.run("initdb", "--no-sync", "--username=test", "--auth=trust", "--encoding=UTF8")
+            server.start()
+            try:
+                yield server
+            finally:
+                if os.path.exists(f"{directory}/data/postmaster.pid"):
+                    server.crash()
+
+    def run(self, program, *arguments):
+        command = [self.programs / program, "-D", f"{self.directory}/data", *arguments]
+        subprocess.run(command, user=self._user, cwd=self.directory, check=True, stdout=subprocess.DEVNULL)
+
+    def start(self, options=""):
+        self.run("pg_ctl", "start", "-l", "server.log", "-o", f"-h '' -k {self.directory} {self._options} {options}")
+
+    def crash(self):
+        """Every process quits at once, with no checkpoint, so the next start has to recover."""
+        self.run("pg_ctl", "stop", "-m", "immediate")
+
+    def connect(self, name):
+        return psycopg.connect(host=self.directory, user="test", dbname=name, autocommit=True)
+
+    def database(self):
+        name = f"test_{secrets.token_hex(4)}"
+        with self.connect("postgres") as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return URL.create("postgresql+psycopg", "test", database=name, query={"host": self.directory})
