@@ -1,8 +1,10 @@
 """The wiring of `serve --hub`."""
 
+import gc
 import os
 import re
 import socket
+import sys
 import threading
 from dataclasses import dataclass
 
@@ -49,6 +51,8 @@ def serve(places: Places, options: Options) -> None:
     url, access = _postgresql(options.database), _access(options.access)
     stopping = resident()
     places.remember()
+    # The thread that holds the write lock waits this long for the interpreter after each of its statements.
+    sys.setswitchinterval(0.0005)
     replica = Replica(Hub(places, Database(url), address), access)
     chores = [replica.keep_house, *([Exporter(replica.hub.database, options.otlp).send] if options.otlp else [])]
     if scraped:
@@ -56,6 +60,8 @@ def serve(places: Places, options: Options) -> None:
     server = replica.listen(listen)
     if not os.path.exists(places.membership("person")):
         roster.found(replica.hub, FOUNDER)
+    gc.freeze()
+    gc.set_threshold(20_000)
     for chore in chores:
         threading.Thread(target=repeat, args=(chore, stopping), daemon=True).start()
     structlog.get_logger().info("hub started", pid=os.getpid(), listen=listen, address=address)

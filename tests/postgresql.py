@@ -16,9 +16,10 @@ from sqlalchemy import URL
 class PostgreSQL:
     def __init__(self, programs, directory, options):
         self.programs, self.directory, self._options = programs, directory, options
-        self._user = "nobody" if os.geteuid() == 0 else None
-        if self._user:
-            shutil.chown(directory, self._user)
+        # Not Popen's `user`: that takes a full fork, which gRPC's threads do not always survive.
+        self._as = ["setpriv", "--reuid=nobody"] if os.geteuid() == 0 else []
+        if self._as:
+            shutil.chown(directory, "nobody")
 
     @classmethod
     @contextmanager
@@ -38,8 +39,8 @@ class PostgreSQL:
                     server.crash()
 
     def run(self, program, *arguments):
-        command = [self.programs / program, "-D", f"{self.directory}/data", *arguments]
-        subprocess.run(command, user=self._user, cwd=self.directory, check=True, stdout=subprocess.DEVNULL)
+        command = [*self._as, self.programs / program, "-D", f"{self.directory}/data", *arguments]
+        subprocess.run(command, cwd=self.directory, check=True, stdout=subprocess.DEVNULL)
 
     def start(self, options=""):
         self.run("pg_ctl", "start", "-l", "server.log", "-o", f"-h '' -k {self.directory} {self._options} {options}")

@@ -4,6 +4,7 @@ Records that do not fit the chain are kept too, as evidence, and the machine is 
 """
 
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, insert, select, update
@@ -21,16 +22,19 @@ from authz.store.tables import checkpoints, freezes, policies, records
 from authz.v1 import hub_pb2 as pb
 
 Row = dict[str, Any]
+Member = Any
+"""A row of `members`."""
 
 MAX_REPORT_BYTES = 1 << 20
 _HEARTBEAT_US = 30_000_000
 _FIELDS = [field.name for field in pb.StoredRecord.DESCRIPTOR.fields]
+_VALUES = attrgetter(*_FIELDS)
 _MEMBER = select(members).where(members.c.id == bindparam("machine"))
 _ADVANCE = update(members).where(members.c.id == bindparam("machine"))
 _FROZEN, _SIGN = select(freezes.c.session), insert(checkpoints)
 
 
-def sync(hub: Hub, member: Any, request: pb.SyncRequest) -> tuple[pb.SyncResponse, list[Row]]:  # noqa: ANN401 - a row
+def sync(hub: Hub, member: Member, request: pb.SyncRequest) -> tuple[pb.SyncResponse, list[Row]]:
     """The answer, and the records that were new. The answer leaves only once they are committed."""
     report = request.report.SerializeToString(deterministic=True)
     if len(request.records) > MAX_RECORDS or len(request.approvals) > MAX_APPROVALS or len(report) > MAX_REPORT_BYTES:
@@ -38,10 +42,17 @@ def sync(hub: Hub, member: Any, request: pb.SyncRequest) -> tuple[pb.SyncRespons
     signed = Checkpoint(member.id, request.checkpoint.seq, request.checkpoint.hash, request.checkpoint.signature)
     settled = request.after == request.head == member.seq and (signed.hash == member.hash or member.alarm)
     news = request.records or request.approvals or report != member.report or member.unsent
-    if settled and not news and now_us() - member.seen_us < _HEARTBEAT_US:
-        with hub.database.read() as connection:
-            given = orders(connection, member.id, member.group, request.seen_bundle)
-        return pb.SyncResponse(stored=member.seq, alarm=member.alarm, orders=given), []
+    stored, alarm, fresh = member.seq, member.alarm, list[Row]()
+    if news or not settled or now_us() - member.seen_us > _HEARTBEAT_US:
+        stored, alarm, fresh = _take(hub, member, request, signed, report)
+    with hub.database.read() as connection:
+        given = orders(connection, member.id, member.group, request.seen_bundle)
+    return pb.SyncResponse(stored=stored, alarm=alarm, orders=given), fresh
+
+
+def _take(
+    hub: Hub, member: Member, request: pb.SyncRequest, signed: Checkpoint, report: bytes
+) -> tuple[int, str, list[Row]]:
     rows = [_row(member.id, record) for record in request.records]
     doubts = list(_own_faults(rows, signed, Verifier(member.id, member.checkpoint_key)))
     with hub.database.write() as connection:
@@ -65,8 +76,7 @@ def sync(hub: Hub, member: Any, request: pb.SyncRequest) -> tuple[pb.SyncRespons
         alarm = member.alarm or next(iter(doubts), "")
         seen = {"seen_us": now_us(), "unsent": max(request.head - head.seq, 0), "report": report, "alarm": alarm}
         connection.execute(_ADVANCE, {"machine": member.id} | head._asdict() | seen)
-        given = orders(connection, member.id, member.group, request.seen_bundle)
-    return pb.SyncResponse(stored=head.seq, alarm=alarm, orders=given), fresh
+    return head.seq, alarm, fresh
 
 
 def orders(connection: Connection, machine: str, group: str, seen_bundle: str) -> pb.Orders:
@@ -78,8 +88,7 @@ def orders(connection: Connection, machine: str, group: str, seen_bundle: str) -
 
 
 def _row(machine: str, record: pb.StoredRecord) -> Row:
-    row = {name: getattr(record, name) for name in _FIELDS}
-    row["machine"] = machine
+    row = dict(zip(_FIELDS, _VALUES(record), strict=True), machine=machine)
     return row if record.kind else row | {"salt": None, "body": None}
 
 

@@ -31,7 +31,8 @@ BUSY_S = 3
 _POSTGRESQL = {
     "connect_timeout": BUSY_S,
     "tcp_user_timeout": 15_000,
-    "options": f"-c lock_timeout={BUSY_S}s -c idle_in_transaction_session_timeout=20s -c synchronous_commit=on",
+    "options": f"-c lock_timeout={BUSY_S}s -c idle_in_transaction_session_timeout=20s -c synchronous_commit=on"
+    " -c jit=off",
 }
 
 

@@ -74,7 +74,7 @@ def catch_up(database: Database) -> int:
                 if _reached(connection) != reached:
                     continue  # another replica of the hub got there first
                 connection.execute(delete(postings).where(_p.field == _MARK) if reached else delete(postings))
-                _merge(connection, fresh)
+                database.inserter(postings)(_merged(connection, fresh))
                 connection.execute(
                     insert(postings), {"field": _MARK, "block": rows[-1].n, "value": rows[-1].id, "bits": b""}
                 )
@@ -118,7 +118,11 @@ def _postings(connection: Connection, rows: Sequence[Any]) -> _Postings:
             continue
         block, bit = position // BLOCK, 1 << position % BLOCK
         for field, value in _terms(row):
-            found[field, block][term(value)] |= bit
+            found[field, block][value] |= bit
+    for values in found.values():
+        for value in [value for value in values if term(value) != value]:
+            bits = values.pop(value)
+            values[term(value)] |= bits
     return found
 
 
@@ -153,8 +157,9 @@ def _path_terms(path: str) -> list[tuple[str, str]]:
     return [("path", path), *edges]
 
 
-def _merge(connection: Connection, fresh: _Postings) -> None:
-    rows = []
+def _merged(connection: Connection, fresh: _Postings) -> list[dict[str, object]]:
+    """The rows to insert. Those that they take the place of are deleted."""
+    rows: list[dict[str, object]] = []
     for (field, block), values in fresh.items():
         names = list(values)
         for start in range(0, len(names), _BATCH):
@@ -166,5 +171,4 @@ def _merge(connection: Connection, fresh: _Postings) -> None:
         rows += [
             {"field": field, "block": block, "value": value, "bits": packed(bits)} for value, bits in values.items()
         ]
-    if rows:
-        connection.execute(insert(postings), rows)
+    return rows

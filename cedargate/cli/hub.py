@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from collections.abc import Callable
 from typing import Annotated, Literal
 
 import typer
@@ -216,7 +217,13 @@ _FLEET = "Across the fleet"
 app.add_typer(_log, name="log", rich_help_panel=_FLEET)
 app.add_typer(_ledger, name="ledger", help="What calls changed, without the diffs.", rich_help_panel=_FLEET)
 app.add_typer(_policy, name="policy", help="Try a bundle on the fleet's decisions.", rich_help_panel=_FLEET)
-for _command in (approvals.approvals, approvals.approve, approvals.reject):
-    app.command(rich_help_panel=_FLEET)(_command)
-for _watching in (auditing.console, auditing.freeze, auditing.unfreeze):
-    app.command(rich_help_panel=_FLEET)(_watching)
+_SHARED: list[Callable[..., None]] = [
+    approvals.approvals,
+    approvals.approve,
+    approvals.reject,
+    auditing.console,
+    auditing.freeze,
+    auditing.unfreeze,
+]
+for command in _SHARED:
+    app.command(rich_help_panel=_FLEET)(command)
