@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -33,7 +33,7 @@ app = typer.Typer(
 )
 policy = typer.Typer(help="The policy owner's tools.", no_args_is_help=True)
 
-_COMMANDS: dict[str, Sequence[Callable[..., None]]] = {
+_COMMANDS: dict[str, list[Callable[..., None]]] = {
     "Set up": [installing.init, installing.uninstall, demo.demo],
     "Inspect": [checking.check, checking.capabilities, doctor.doctor],
     "Answer": [approvals.approvals, approvals.approve, approvals.reject],
