@@ -97,6 +97,9 @@ class Admin:
     def verify(self) -> Iterator[pb.VerifyLogResponse]:
         return self.connection.stream("VerifyLog", pb.VerifyLogRequest())
 
+    def flush(self) -> int:
+        return int(self.connection.call("FlushLog", pb.FlushLogRequest()).records)
+
     def approvals(self, approval_id: str = "", *, everything: bool = False) -> Iterator[dict[str, Any]]:
         request = pb.ListApprovalsRequest(id=approval_id, all=everything)
         return (json.loads(answer.approval) for answer in self.connection.stream("ListApprovals", request))

@@ -104,6 +104,17 @@ class Examination:
             yield Result("cedargate", "policy", Status.WARN, detail, "Remove the observe setting to enforce them.")
         yield self._log(self._admin)
         yield self._ledger(self._admin, enabled=limits.ledger)
+        if status.hub:
+            yield self._hub(self._admin)
+
+    def _hub(self, admin: Admin) -> Result:
+        try:
+            admin.flush()
+        except CedargateError as error:
+            return Result("cedargate", "hub", Status.WARN, str(error), "Records wait here. Tell the hub's owner.")
+        found = json.loads(admin.status().hub)
+        detail = found["problem"] or f"{found['address']} has every record, and bundle {found['bundle']} is in force"
+        return Result("cedargate", "hub", Status.WARN if found["problem"] else Status.PASS, detail)
 
     def _ledger(self, admin: Admin, *, enabled: bool) -> Result:
         if not enabled:

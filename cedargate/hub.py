@@ -22,7 +22,6 @@ from authz.store.database import Database
 from cedargate.daemon import GRACE_S, resident
 
 PORT = 7443
-FOUNDER = "admin"
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,7 @@ class Options:
     metrics: str = ""
     otlp: str = ""
     access: str = ""
+    new_owner: str = ""
 
 
 def serve(places: Places, options: Options) -> None:
@@ -58,8 +58,7 @@ def serve(places: Places, options: Options) -> None:
     if scraped:
         replica.expose_metrics(*scraped)
     server = replica.listen(listen)
-    if not os.path.exists(places.membership("person")):
-        roster.found(replica.hub, FOUNDER)
+    roster.found(replica.hub, options.new_owner)
     gc.freeze()
     gc.set_threshold(20_000)
     for chore in chores:

@@ -1,7 +1,7 @@
 """The fleet's ledger. Machines send its records inside their logs, and keep the copies of files to themselves."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 
 from sqlalchemy import select
 
@@ -17,11 +17,11 @@ from authz.v1.ledger_pb2 import ChangeFilter
 _PAGE = 200
 
 
-def find(database: Database, wanted: ChangeFilter, names: Mapping[str, str]) -> Iterator[Body]:
-    """As they arrived, newest first. `names` has each machine's name."""
+def find(database: Database, wanted: ChangeFilter, name_of: Callable[[str], str]) -> Iterator[Body]:
+    """As they arrived, newest first. `name_of` gives a machine's name."""
     for record in _candidates(database, wanted):
         try:
-            change = record["change"] | {"machine_name": names.get(record["machine"], "")}
+            change = record["change"] | {"machine_name": name_of(record["machine"])}
             if _fits(change, wanted):
                 yield change | {"undone_by": None, "diff": "", "undo": f"on {change['machine_name']}: {change['undo']}"}
         except (KeyError, TypeError, AttributeError):

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from datetime import datetime
-from functools import cached_property
+from functools import cache
 from importlib.metadata import version
 from itertools import islice
 
@@ -73,6 +73,7 @@ class Desk(Reading):
     def __init__(self, hub: Hub, access: Access, metrics: Metrics, caller: Caller) -> None:
         self._hub, self._access, self._metrics, self._caller = hub, access, metrics, caller
         self._database, self._home = hub.database, hub.places.home
+        self._name = cache(self._look_up)
 
     def Enrol(self, request: pb.EnrolRequest) -> pb.EnrolResponse:
         invitation, given = self._caller.row, None
@@ -124,7 +125,7 @@ class Desk(Reading):
             counts = dict(answer.counts)
             answer.counts.clear()
             for chain, count in counts.items():
-                answer.counts[self._names.get(chain, chain)] += count
+                answer.counts[self._name(chain)] += count
         return answer
 
     def ExportLog(self, request: admin.ExportLogRequest) -> Iterator[admin.ExportLogResponse]:
@@ -144,14 +145,14 @@ class Desk(Reading):
                 yield admin.VerifyLogResponse(checked=found.checked + report.checked, total=found.total)
             found.checked += report.checked
             found.signed_through += report.signed_through
-            name = self._names.get(verifier.machine, HUB)
+            name = self._name(verifier.machine)
             found.problems.extend(f"{name}: {problem}" for problem in report.problems or filter(None, [alarm]))
             del found.problems[MAX_PROBLEMS:]
         found.done = True
         yield found
 
     def ListChanges(self, request: ledger.ListChangesRequest) -> Iterator[ledger.ListChangesResponse]:
-        for change in islice(changes.find(self._database, request.filter, self._names), request.limit or None):
+        for change in islice(changes.find(self._database, request.filter, self._name), request.limit or None):
             yield ledger.ListChangesResponse(record=json.dumps(change))
 
     def Freeze(self, request: admin.FreezeRequest) -> admin.FreezeResponse:
@@ -180,20 +181,19 @@ class Desk(Reading):
             answered = approvals.answer(entry, key, approver, request.seconds, approve=request.approve)
         return admin.AnswerApprovalResponse(approval=json.dumps(answered))
 
-    @cached_property
-    def _names(self) -> dict[str, str]:
-        """By chain. Of two that have had one name, the one that was heard from last comes last."""
+    def _look_up(self, chain: str) -> str:
         with self._database.read() as connection:
-            machines = select(_m.id, _m.name).where(_m.role == "machine").order_by(_m.seen_us)
-            return {row.id: row.name for row in connection.execute(machines)}
+            return str(connection.scalar(select(_m.name).where(_m.id == chain)) or chain)
 
     def _chain(self, machine: str) -> str:
-        if machine in {"", HUB, *self._names}:
+        """From a name or an id. Of two machines that have had one name, the one that was heard from last."""
+        if machine in {"", HUB}:
             return machine
-        chains = {name: chain for chain, name in self._names.items()}
-        if machine not in chains:
-            raise InputError(f"no machine is named `{machine}`: `cedargate hub members --all` lists them")
-        return chains[machine]
+        named = select(_m.id).where(_m.role == "machine", (_m.name == label(machine)) | (_m.id == label(machine)))
+        with self._database.read() as connection:
+            if chain := connection.scalar(named.order_by(_m.seen_us.desc())):
+                return str(chain)
+        raise InputError(f"no machine is named `{machine}`: `cedargate hub members --all` lists them")
 
     def _shown(self, body: Body) -> Body:
         if body["machine"] == HUB:
@@ -204,4 +204,4 @@ class Desk(Reading):
             body = {key: label(str(body[key])) for key in ("id", "kind", "machine", "seq", "hash")} | {"damaged": True}
         if body.get("approval"):
             body["approval"] = inbox.fleet_id(body["approval"], body["machine"])
-        return body | {"machine_name": self._names.get(body["machine"], "")}
+        return body | {"machine_name": self._name(body["machine"])}

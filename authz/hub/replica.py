@@ -115,7 +115,7 @@ def repeat(chore: Callable[[], bool], stopping: threading.Event) -> None:
     while not stopping.wait(0 if more else CHORE_S):
         try:
             more, failing = chore(), False
-        except CedargateError as error:
+        except Exception as error:  # noqa: BLE001 - whatever it is, the next round must come
             if not failing:
                 structlog.get_logger().error("chore failed", chore=chore.__qualname__, error=str(error))
             more, failing = False, True

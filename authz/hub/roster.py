@@ -1,5 +1,6 @@
 """Who belongs to the hub: inviting, enrolling, recognising and revoking."""
 
+import os
 import re
 import secrets
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from authz.store.hub_tables import invitations, members
 from authz.store.log import Entry, new_id, now_us
 from authz.v1 import hub_pb2 as pb
 
+FOUNDER = "admin"
 ROLES = ("machine", "owner", "approver", "auditor", "monitor")
 MAX_INVITATION_S = 366 * 86_400
 MAX_NAMES = 1000
@@ -62,7 +64,6 @@ def _live(table: Table) -> ColumnElement[bool]:
 
 
 def invite(hub: Hub, by: str, request: pb.InviteRequest) -> pb.InviteResponse:
-    """A new invitation takes the place of an earlier one of the same name."""
     names = [checked_name(name) for name in request.names]
     if request.role not in ROLES or (request.role != "machine" and (request.reusable or request.group)):
         raise InputError(f"the role is one of {', '.join(ROLES)}, and only a machine's is reusable or has a group")
@@ -71,9 +72,7 @@ def invite(hub: Hub, by: str, request: pb.InviteRequest) -> pb.InviteResponse:
     answer = pb.InviteResponse(expires_us=now_us() + request.seconds * 1_000_000)
     terms = {"role": request.role, "group": request.group and checked_name(request.group), "reusable": request.reusable}
     with hub.entry() as entry:
-        if taken := entry.connection.scalar(select(_m.name).where(_m.name.in_(names), _live(members))):
-            raise InputError(f"`{taken}` is a member already: revoke it first, or choose another name")
-        entry.connection.execute(delete(invitations).where(_i.name.in_(names) | ~_live(invitations)))
+        _require_free(entry.connection, names)
         for name in names:
             credential, seed = secrets.token_hex(16), secrets.token_bytes(31)
             row = terms | {"credential": credential, "name": name, "expires_us": answer.expires_us}
@@ -129,7 +128,7 @@ def revoke(hub: Hub, by: str, name: str) -> None:
         ended = entry.connection.execute(update(members).where(named, _live(members)), {"expires_us": 0}).rowcount
         if not ended + entry.connection.execute(delete(invitations).where(_i.name == name)).rowcount:
             raise InputError(f"no member or invitation is named `{name}`")
-        if not entry.connection.scalar(select(_m.id).where(_m.role == "owner", _live(members))):
+        if not _has_owner(entry.connection):
             raise InputError("that is the last owner: enrol another first")
         entry.append("revoked", {"user": by, "summary": name})
 
@@ -142,14 +141,29 @@ def set_group(hub: Hub, by: str, name: str, group: str) -> None:
         entry.append("regrouped", {"user": by, "summary": f"{name}, to {group or 'no group'}"})
 
 
-def found(hub: Hub, name: str) -> None:
-    """Make the account that runs this replica an owner, if it is no member. It holds the hub's key anyway."""
+def found(hub: Hub, name: str = "") -> None:
+    """Make the account that runs this replica the first owner, or with a name one more. It has the hub's key anyway."""
     key = certificates.new_key()
     with hub.entry() as entry:
-        identity = new_id()
-        taken = entry.connection.scalar(select(_m.id).where(_m.name == name, _live(members)))
-        values = {"id": identity, "name": f"{name}-{identity[:6]}" if taken else name, "role": "owner", "group": ""}
-        answer = _admit(hub, entry, values, certificates.public_pem(key))
+        if not name and _has_owner(entry.connection):
+            return
+        if os.path.lexists(hub.places.membership("person")):
+            raise InputError("this account is to be an owner, and is a hub's member: run `cedargate hub leave person`")
+        _require_free(entry.connection, [name := checked_name(name or FOUNDER)])
+        answer = _admit(
+            hub, entry, {"id": new_id(), "name": name, "role": "owner", "group": ""}, certificates.public_pem(key)
+        )
     own = membership.Credentials(hub.address, hub.certificate, answer.certificate + certificates.private_pem(key))
     member = membership.Membership(name=answer.name, address=hub.address, bundle_key=answer.bundle_key)
     member.save(hub.places, "person", own)
+
+
+def _has_owner(connection: Connection) -> bool:
+    return bool(connection.scalar(select(_m.id).where(_m.role == "owner", _live(members))))
+
+
+def _require_free(connection: Connection, names: list[str]) -> None:
+    """An earlier invitation gives way."""
+    if taken := connection.scalar(select(_m.name).where(_m.name.in_(names), _live(members))):
+        raise InputError(f"`{taken}` is a member already: revoke it first, or choose another name")
+    connection.execute(delete(invitations).where(_i.name.in_(names) | ~_live(invitations)))

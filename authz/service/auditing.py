@@ -104,6 +104,8 @@ class Auditing(Reading):
         return export(self._gate, self._ledger, request)
 
     def PruneLog(self, request: admin.PruneLogRequest) -> Iterator[admin.PruneLogResponse]:
+        if self._gate.freezes.fleet:
+            raise InputError("a freeze holds the log: nothing is pruned until `cedargate hub unfreeze`")
         kept = upkeep.retention(self._gate.places)
         yield admin.PruneLogResponse(days=kept.days, refusal_days=kept.refusal_days)
         for count in prune(self._gate.log, kept, now_us(), dry_run=request.dry_run):

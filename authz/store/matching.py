@@ -18,7 +18,7 @@ from authz.v1.admin_pb2 import RecordFilter
 Masks = dict[int, int]
 """For each block, a bit for each of its records that is selected."""
 
-_MAX_SPAN = 64
+_MAX_SPAN = 256
 _EXACT = ("session", "rule", "agent", "user", "host", "repository", "workspace", "action", "machine")
 _c, _p = records.c, postings.c
 
@@ -70,13 +70,13 @@ def _narrowed(connection: Connection, masks: Masks, wanted: RecordFilter, paths:
     tests = [(field, [index.term(value)]) for field in _EXACT if (value := getattr(wanted, field))]
     tests += [("verdict", list(wanted.verdicts))] * bool(wanted.verdicts) + [("view", [view])]
     tests += [("outcome", [wanted.outcome])] * (wanted.outcome not in {"", "none"})
+    if wanted.since_us or wanted.until_us:
+        masks = _during(connection, masks, wanted.since_us, wanted.until_us or QUARTER_US * (10**9 - 1))
     for field, names in tests:
         masks = _union(values(connection, masks, field, _p.value.in_(names)))
     if wanted.outcome == "none":
         reported = _union(values(connection, masks, "outcome"))
         masks = {block: bits & ~reported[block] for block, bits in masks.items()}
-    if wanted.since_us or wanted.until_us:
-        masks = _during(connection, masks, wanted.since_us, wanted.until_us or QUARTER_US * (10**9 - 1))
     return paths.narrowed(connection, masks) if paths else masks
 
 

@@ -131,9 +131,7 @@ def prune(*, yes: Yes = False, as_json: AsJson = False) -> None:
 
 def flush(*, as_json: AsJson = False) -> None:
     """Wait until the hub has every record so far. A CI runner does this before it ends. Exits 1 if it has not."""
-    from authz.v1.admin_pb2 import FlushLogRequest
-
-    records = reach.admin().connection.call("FlushLog", FlushLogRequest()).records
+    records = reach.admin().flush()
     terminal.emit({"records": records}) if as_json else terminal.say(f"The hub has all {records} records.")
 
 

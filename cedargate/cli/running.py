@@ -24,6 +24,9 @@ def serve(  # noqa: PLR0913 - options
     metrics: Annotated[str, typer.Option(metavar="HOST:PORT", help="Serve Prometheus metrics to monitors.")] = "",
     otlp: Annotated[str, typer.Option(metavar="URL", help="Send decisions to this OTLP/HTTP collector.")] = "",
     access: Annotated[str, typer.Option(metavar="FILE", help="More Cedar rules on who may do what.")] = "",
+    new_owner: Annotated[
+        str, typer.Option(metavar="NAME", help="Make this account an owner, if the last is lost.")
+    ] = "",
 ) -> None:
     """Run the service in the foreground. Hooks start it by themselves, so this is for a service manager, or a hub."""
     from cedargate import daemon
@@ -32,9 +35,9 @@ def serve(  # noqa: PLR0913 - options
     if hub is not None:
         from cedargate.hub import Options, serve
 
-        serve(places, Options(hub, listen, address, metrics, otlp, access))
+        serve(places, Options(hub, listen, address, metrics, otlp, access, new_owner))
         return
-    if listen or address or metrics or otlp or access:
+    if listen or address or metrics or otlp or access or new_owner:
         raise typer.BadParameter("only a hub listens on TCP, and only to its members: give `--hub` too")
     lock = take_lock(places.state)
     if lock is None:

@@ -63,7 +63,7 @@ class Team(ExitStack):
         self.root, self._monkeypatch, self.owner = root, monkeypatch, account(root / "hub")
         self.hub = Hub(self.owner, Database(url), free_address())
         self.callback(self.hub.database.close)
-        roster.found(self.hub, "admin")
+        roster.found(self.hub)
         self.start()
         self.callback(self.stop)
 

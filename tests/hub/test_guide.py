@@ -56,6 +56,7 @@ def test_five_commands_lead_from_nothing_to_two_enrolled_machines(tmp_path, post
         assert hub.json("hub", "log", "show", change["decision"])[0]["joined"]["changes"] == [change]
         dump = subprocess.run(["pg_dump", "cedargate"], env=hub.env, capture_output=True, text=True, check=True).stdout
         assert (change["id"] in dump, SECRET in dump) == (True, False)
+        assert {one["part"]: one["status"] for one in ada.json("doctor", expect=None)}["hub"] == "PASS"
         ada.cli("hub", "leave", "--yes")
         assert ada.hook("Write", {"file_path": "docs/guide.md", "content": ""})[0] == "allow"
 

@@ -15,7 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from authz import wire
 from authz.errors import CedargateError, InputError, PolicyError, ServiceError
-from authz.hub import certificates, joining, membership
+from authz.hub import certificates, joining, membership, roster
 from authz.hub.access import Access
 from authz.hub.core import Hub
 from authz.hub.membership import HUB_SERVICE, SERVICES, HubConnection, beside, credentials_of
@@ -163,6 +163,15 @@ def test_no_listener_starts_without_the_hubs_key(team, cli):
         file.write("00" * 32)
     with pytest.raises(InputError, match="another key"):
         Hub(places, team.hub.database, "")
+
+
+def test_only_the_first_start_makes_an_owner_unless_one_is_asked_for(team):
+    team.cli("leave", "person", "--yes")
+    roster.found(team.hub)
+    team.cli("members", expect=1)
+    roster.found(team.hub, "rescue")
+    team.cli("revoke", "admin", "--yes")
+    assert [member["name"] for member in team.json("members")] == ["rescue"]
 
 
 def test_no_agent_reads_the_keys_or_runs_a_hub_command(team):

@@ -13,7 +13,7 @@ from contextlib import ExitStack, suppress
 from authz.connection import Connection
 from authz.errors import CedargateError
 from authz.v1 import authz_pb2 as pb
-from authz.v1.admin_pb2 import FlushLogRequest, RecordFilter
+from authz.v1.admin_pb2 import RecordFilter
 from cedargate.admin import Admin, HubAdmin
 from tests.hub.team import account, eventually, free_address, replica_process
 from tests.postgresql import PostgreSQL
@@ -87,9 +87,6 @@ def test_nothing_is_lost_or_doubled_and_no_approval_is_spent_twice(tmp_path):
             for approval in list(approver.approvals()):
                 approver.answer(approval["id"], approve=True)
 
-        def flusher(machine):
-            return lambda admin=Admin(machine.places): admin.connection.call("FlushLog", FlushLogRequest())  # noqa: B008
-
         def each_goes_on(measure, by):
             before = list(map(measure, agents))
             eventually(lambda: all(measure(agent) >= count + by for agent, count in zip(agents, before, strict=True)))
@@ -98,7 +95,8 @@ def test_nothing_is_lost_or_doubled_and_no_approval_is_spent_twice(tmp_path):
         stack.callback(stopping.set)
         # Flushing all the time keeps batches in flight when the blows fall.
         running = [
-            pool.submit(repeating, stopping, chore) for chore in (approve_all, approve_all, *map(flusher, machines))
+            pool.submit(repeating, stopping, chore)
+            for chore in (approve_all, approve_all, *(Admin(one.places).flush for one in machines))
         ]
         running += [pool.submit(agent.work, stopping) for agent in agents]
         each_goes_on(lambda agent: agent.pushed, 2)
