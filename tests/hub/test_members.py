@@ -209,5 +209,5 @@ def test_metrics_are_for_monitors_alone(team):
     assert values["cedargate_hub_decisions_total", "deny"] == values["cedargate_hub_approvals_pending",] == 1
     with pytest.raises(urllib.error.HTTPError, match="403"):
         scrape(team.owner)
-    with pytest.raises(OSError, match=r"SSL|reset|pipe|closed"):
+    with pytest.raises(OSError, match=r"(?i)ssl|reset|pipe|closed"):
         scrape(None)
