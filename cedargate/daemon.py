@@ -25,6 +25,8 @@ from enforcement.ledger import records
 from enforcement.ledger.service import LedgerService
 from enforcement.ledger.store import Store
 from enforcement.ledger.writer import Writer
+from enforcement.sandbox import gates
+from enforcement.sandbox.orders import Orders
 from enforcement.sandbox.warden import Warden
 from hooks.listener import Listener, answered
 from hooks.relay import Relay
@@ -71,7 +73,7 @@ def serve(places: Places, lock: int) -> None:
 
         gate.hub = Uplink(gate, partial(records.after, writer.store))
         threading.Thread(target=gate.hub.run, args=(stopping,), daemon=True).start()
-    server = Server(gate, stopping, ledger)
+    server = Server(gate, stopping, ledger, partial(gates.run, Orders(places.state, connection)))
     _attempt(ledger.recover)
     analysis.Catalog.shipped()
     gc.freeze()

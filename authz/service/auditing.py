@@ -6,8 +6,9 @@ from contextlib import suppress
 from functools import lru_cache
 
 from authz.errors import CedargateError, InputError
+from authz.loading import past_policy
 from authz.policy.compile import Policy
-from authz.service import approvals, recall, record, upkeep
+from authz.service import approvals, record, upkeep
 from authz.service.explain import deciding_rules, explain
 from authz.service.export import Ledger, export
 from authz.service.gate import Gate
@@ -132,4 +133,4 @@ class Auditing(Reading):
 
 @lru_cache(maxsize=8)
 def _past(database: Database, home: str, version: str, project: str, profile: str) -> Policy:
-    return recall.past_policy(stored_layers(database, version), project, home, profile)
+    return past_policy(stored_layers(database, version), project, home, profile)

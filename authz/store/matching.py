@@ -19,7 +19,7 @@ Masks = dict[int, int]
 """For each block, a bit for each of its records that is selected."""
 
 _MAX_SPAN = 256
-_EXACT = ("session", "rule", "agent", "user", "host", "repository", "workspace", "action", "machine")
+_EXACT = ("session", "rule", "agent", "user", "host", "repository", "workspace", "action", "task", "machine")
 _c, _p = records.c, postings.c
 
 

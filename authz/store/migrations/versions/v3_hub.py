@@ -6,7 +6,7 @@ from sqlalchemy import BigInteger, Boolean, Column, LargeBinary, Text
 from authz.store.migrations.versions.v1_first import texts
 
 revision = "3"
-down_revision = "1"
+down_revision = "2"
 
 
 def upgrade() -> None:
