@@ -4,7 +4,7 @@
 permit (principal in Role::"invited", action == Action::"Enrol", resource);
 
 @id("machines-report")
-permit (principal in Role::"machine", action == Action::"Sync", resource);
+permit (principal in Role::"machine", action in [Action::"Sync", Action::"Spend"], resource);
 
 @id("people-inspect")
 permit (principal, action in Action::"inspect", resource)

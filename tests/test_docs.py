@@ -34,7 +34,7 @@ def test_links_lead_somewhere(page):
         (
             "toml",
             "config.toml",
-            [f"docs/{name}.md" for name in ("policy", "approvals", "commands", "log", "ledger", "sandbox")],
+            [f"docs/{name}.md" for name in ("policy", "approvals", "commands", "log", "ledger", "sandbox", "hub")],
         ),
         ("yaml", "file-contract.yaml", ["docs/policy.md"]),
     ],

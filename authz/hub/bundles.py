@@ -1,5 +1,6 @@
 """The top policy layer, as the hub signs it and a machine checks it."""
 
+from functools import lru_cache
 from typing import Literal, Self
 
 from authz.errors import PolicyError
@@ -41,6 +42,7 @@ class Bundle(Document):
         return compiled_alone(self.layer())
 
 
+@lru_cache(maxsize=4)
 def compiled_alone(layer: LayerFiles) -> Policy:
     """Above a project that permits everything. Raises PolicyError when it is invalid."""
     return compile_policy(shipped("schema.cedarschema"), [builtin_layer(), layer, _PERMITTING], "/", "/")

@@ -13,12 +13,11 @@ from sqlalchemy import func, select
 from authz.errors import InputError
 from authz.hub import changes, inbox, intake, publishing, roster
 from authz.hub.access import Access
-from authz.hub.bundles import Bundle
 from authz.hub.certificates import HUB
+from authz.hub.commons import CommonDesk, shared_facts
 from authz.hub.core import Hub
 from authz.hub.metrics import Metrics
 from authz.hub.roster import Caller
-from authz.policy.query import Human
 from authz.service import approvals
 from authz.service.auditing import Reading
 from authz.service.export import pieces
@@ -29,10 +28,12 @@ from authz.store.hub_tables import members
 from authz.store.log import last_link
 from authz.store.tables import records
 from authz.store.verify import MAX_PROBLEMS, verify_among
-from authz.text import label
+from authz.text import label, one_line
 from authz.v1 import admin_pb2 as admin
 from authz.v1 import hub_pb2 as pb
 from authz.v1 import ledger_pb2 as ledger
+from authz.work.commands import carry_out
+from authz.work.desk import RefusedError
 
 _m = members.c
 
@@ -87,7 +88,28 @@ class Desk(Reading):
     def Sync(self, request: pb.SyncRequest) -> pb.SyncResponse:
         answer, fresh = intake.sync(self._hub, self._caller.row, request)
         self._metrics.took(fresh)
+        if request.wants_shared:
+            with self._database.read() as connection:
+                answer.shared.CopyFrom(shared_facts(connection))
         return answer
+
+    def Spend(self, request: pb.SpendRequest) -> pb.SpendResponse:
+        answer, desk = (
+            pb.SpendResponse(),
+            CommonDesk(self._hub, self._access, self._caller, one_line(request.holder[:300])),
+        )
+        try:
+            answer.result = carry_out(desk, request.command)
+        except RefusedError as refusal:
+            answer.refusal = safe(str(refusal), 1000)
+        with self._database.read() as connection:
+            answer.shared.CopyFrom(shared_facts(connection))
+        return answer
+
+    def Direct(self, request: admin.DirectRequest) -> admin.DirectResponse:
+        return admin.DirectResponse(
+            result=carry_out(CommonDesk(self._hub, self._access, self._caller), request.command)
+        )
 
     def Invite(self, request: pb.InviteRequest) -> pb.InviteResponse:
         return roster.invite(self._hub, self._caller.user, request)
@@ -174,9 +196,7 @@ class Desk(Reading):
         with self._database.read() as connection:
             key = inbox.resolved(connection, label(request.id))
             group = connection.scalar(select(_m.group).where(_m.id == key.rpartition("@")[2]))
-            number, _ = publishing.due(connection, group or "")
-            bundle = Bundle.model_validate_json(publishing.text_of(connection, number)) if number else None
-        approver = approvals.human(bundle.compiled(), self._caller.user) if bundle else Human(self._caller.user)
+            approver = approvals.human(publishing.policy_for(connection, group or ""), self._caller.user)
         with self._hub.entry() as entry:
             answered = approvals.answer(entry, key, approver, request.seconds, approve=request.approve)
         return admin.AnswerApprovalResponse(approval=json.dumps(answered))

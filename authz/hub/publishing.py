@@ -10,6 +10,7 @@ from authz.errors import InputError
 from authz.hub.bundles import Bundle
 from authz.hub.core import Hub
 from authz.hub.roster import checked_name
+from authz.policy.compile import Policy
 from authz.store.chain import Body
 from authz.store.hub_tables import bundles, members
 from authz.store.log import now_us
@@ -20,6 +21,7 @@ MAX_BUNDLE_BYTES = 16 << 20
 SILENT_S = 600
 FLAGS = ("silent", "observing", "unsandboxed", "outdated", "history")
 
+_EMPTY = Bundle(version=0, group="", origin="", files={})
 _b = bundles.c
 _DUE = select(_b.version, _b.signature).where((_b.group == "") | (_b.group == bindparam("group")))
 _DUE = _DUE.order_by(_b.version.desc()).limit(1)
@@ -52,6 +54,12 @@ def due(connection: Connection, group: str) -> tuple[int, str]:
 
 def text_of(connection: Connection, version: int) -> str:
     return str(connection.scalar(select(_b.text).where(_b.version == version)))
+
+
+def policy_for(connection: Connection, group: str) -> Policy:
+    """A group's bundle by itself. An empty one, if none is published."""
+    version, _ = due(connection, group)
+    return (Bundle.model_validate_json(text_of(connection, version)) if version else _EMPTY).compiled()
 
 
 def survey(connection: Connection, silent_s: int = 0, *, everything: bool = False) -> Iterator[Body]:

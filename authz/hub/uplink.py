@@ -10,8 +10,10 @@ from importlib.metadata import version
 import structlog
 
 from authz.errors import CedargateError, InputError, PolicyError, ServiceError
+from authz.hub.bundles import Bundle
 from authz.hub.membership import HubConnection, Membership, credentials_of
 from authz.hub.outbox import Changes, Outbox
+from authz.hub.sharing import Sharing
 from authz.hub.standing import Standing
 from authz.service import approvals
 from authz.service.gate import Gate
@@ -30,6 +32,8 @@ class Uplink:
         self._gate, self._outbox, self._lock = gate, Outbox(gate.log, changes), threading.Lock()
         self._membership = Membership.read(gate.places, "machine")
         self._connection = HubConnection(credentials_of(gate.places, "machine"), TIMEOUT_S)
+        self.sharing = Sharing(self._membership.name, self._connection)
+        gate.books.fleet = self.sharing.facts
         gate.freezes.fleet = (self._standing() or Standing()).frozen
         self._survey, self._survey_due = MachineReport(), 0.0
         self._stored, self._problem = 0, "it has not been reached yet"
@@ -77,7 +81,13 @@ class Uplink:
             request, standing = self._outbox.request(), self._standing()
             request.report.CopyFrom(self._report(standing))
             request.seen_bundle = standing.seen if standing else ""
-            answer: SyncResponse = self._connection.call("Sync", request)
+            # A bundle that an upgrade has made invalid must not keep out the next.
+            with suppress(PolicyError):
+                request.wants_shared = bool((bundle := self._bundle(standing)) and bundle.compiled().settings.shared)
+            with self.sharing.learning() as learn:
+                answer: SyncResponse = self._connection.call("Sync", request)
+                if answer.HasField("shared"):
+                    learn(answer.shared)
             more = self._outbox.acknowledge(request, answer.stored, intact=not answer.alarm)
             standing = self._obey(answer.orders, standing)
             self._stored, self._problem = answer.stored, answer.alarm or standing.refused
@@ -91,9 +101,11 @@ class Uplink:
             return standing
         return None
 
+    def _bundle(self, standing: Standing | None) -> Bundle | None:
+        return standing.bundle(self._membership.bundle_key) if standing else None
+
     def _version(self, standing: Standing | None) -> int:
-        bundle = standing.bundle(self._membership.bundle_key) if standing else None
-        return bundle.version if bundle else 0
+        return bundle.version if (bundle := self._bundle(standing)) else 0
 
     def _obey(self, orders: Orders, before: Standing | None) -> Standing:
         after = (before.after if before else Standing.first)(orders, self._membership.bundle_key)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from authz.analysis.entry import ProgramEntry
 from authz.errors import PolicyError
 from authz.policy import globs
-from authz.policy.config import Budget, Check, Config, Ledger, Rewrite, WorkerProfile
+from authz.policy.config import Budget, Check, Config, Ledger, Rewrite, Shared, WorkerProfile
 from authz.policy.contract import compile_contract
 from authz.policy.documents import read_toml
 from authz.policy.engine import Engine, Layer, approver_roles
@@ -63,6 +63,7 @@ class Settings:
     workers: dict[str, WorkerProfile] = field(default_factory=dict)
     directories: list[str] = field(default_factory=list)
     budgets: dict[str, Budget] = field(default_factory=dict)
+    shared: Shared = field(default_factory=Shared)
     gates: dict[str, Check] = field(default_factory=dict)
     knowledge_characters: int | None = None
     enforced: bool = False
@@ -97,6 +98,10 @@ class Settings:
         self.knowledge_characters = self.knowledge_characters or config.knowledge_characters
         for kind, budget in config.budgets.items():
             self.budgets[kind] = self.budgets.get(kind, budget).within(budget)
+        if layer.name == "hub":
+            self.shared = config.shared
+        elif config.shared:
+            self.notices.append(f"{layer.directory}/{CONFIG}: `shared` counts only in a hub's bundle")
         if config.launcher.directories and layer.name == "project":
             self.notices.append(f"{layer.directory}/{CONFIG}: `launcher` counts only in the system or user layer")
         else:

@@ -79,6 +79,28 @@ class Budget(Document):
         return Budget(each=each, pool=pool)
 
 
+def _reported(kind: str) -> str:
+    if kind == "calls":
+        raise ValueError("calls are counted on each machine, and cannot be shared")
+    return kind
+
+
+class Shared(Document):
+    """The locks and pools that a hub keeps for its whole fleet."""
+
+    locks: frozenset[Annotated[str, StringConstraints(pattern=r"^(resource|contract|data|environment):\S(.*\S)?$")]] = (
+        frozenset()
+    )
+    pools: dict[Annotated[Word, AfterValidator(_reported)], Amount] = Field(default_factory=dict)
+
+    def __bool__(self) -> bool:
+        return bool(self.locks or self.pools)
+
+    @property
+    def budgets(self) -> dict[str, Budget]:
+        return {kind: Budget(pool=amount) for kind, amount in self.pools.items()}
+
+
 def _counting(pattern: str) -> str:
     try:
         if re.compile(pattern).groups == 1:
@@ -114,6 +136,7 @@ class Config(Document):
     workers: dict[Word, WorkerProfile] = Field(default_factory=dict)
     launcher: Launcher = Launcher()
     budgets: dict[Word, Budget] = Field(default_factory=dict)
+    shared: Shared = Shared()
     gates: dict[Word, Check] = Field(default_factory=dict)
     knowledge_characters: PositiveInt | None = None
 

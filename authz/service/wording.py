@@ -13,6 +13,8 @@ from authz.verdict import Verdict
 
 MAX_LINES = 5
 
+_SHARED = frozenset(["locks", "locks_of_others", "pool_empty"])
+
 
 def safe(text: str, length: int = 300) -> str:
     """An agent's text, fit to be shown or recorded."""
@@ -54,6 +56,8 @@ def message(case: Case, verdict: Verdict, record_id: str) -> str:
     else:
         head = f"Cedargate needs a human to approve this call{decision}"
     lines += reasons(case)
+    if case.standing.cut_off and any(cause.rule and cause.rule.reads & _SHARED for cause in case.ruling.causes):
+        lines.append("The hub cannot be reached, so its locks count as taken and its pools as empty. Tell the user.")
     if verdict is Verdict.ASK and case.approval:
         lines.append(
             f"It has not run. Ask the user to run `cedargate approve {case.approval}`, then repeat the same call."

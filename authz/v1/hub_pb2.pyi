@@ -1,3 +1,4 @@
+from authz.v1 import authz_pb2 as _authz_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -135,7 +136,7 @@ class MachineReport(_message.Message):
     def __init__(self, release: _Optional[str] = ..., bundle: _Optional[int] = ..., refused: _Optional[str] = ..., observing: _Optional[_Iterable[str]] = ..., unsandboxed: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class SyncRequest(_message.Message):
-    __slots__ = ("after", "records", "head", "checkpoint", "policies", "approvals", "report", "seen_bundle")
+    __slots__ = ("after", "records", "head", "checkpoint", "policies", "approvals", "report", "seen_bundle", "wants_shared")
     class PoliciesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -151,6 +152,7 @@ class SyncRequest(_message.Message):
     APPROVALS_FIELD_NUMBER: _ClassVar[int]
     REPORT_FIELD_NUMBER: _ClassVar[int]
     SEEN_BUNDLE_FIELD_NUMBER: _ClassVar[int]
+    WANTS_SHARED_FIELD_NUMBER: _ClassVar[int]
     after: int
     records: _containers.RepeatedCompositeFieldContainer[StoredRecord]
     head: int
@@ -159,17 +161,46 @@ class SyncRequest(_message.Message):
     approvals: _containers.RepeatedCompositeFieldContainer[StoredApproval]
     report: MachineReport
     seen_bundle: str
-    def __init__(self, after: _Optional[int] = ..., records: _Optional[_Iterable[_Union[StoredRecord, _Mapping]]] = ..., head: _Optional[int] = ..., checkpoint: _Optional[_Union[SignedLink, _Mapping]] = ..., policies: _Optional[_Mapping[str, str]] = ..., approvals: _Optional[_Iterable[_Union[StoredApproval, _Mapping]]] = ..., report: _Optional[_Union[MachineReport, _Mapping]] = ..., seen_bundle: _Optional[str] = ...) -> None: ...
+    wants_shared: bool
+    def __init__(self, after: _Optional[int] = ..., records: _Optional[_Iterable[_Union[StoredRecord, _Mapping]]] = ..., head: _Optional[int] = ..., checkpoint: _Optional[_Union[SignedLink, _Mapping]] = ..., policies: _Optional[_Mapping[str, str]] = ..., approvals: _Optional[_Iterable[_Union[StoredApproval, _Mapping]]] = ..., report: _Optional[_Union[MachineReport, _Mapping]] = ..., seen_bundle: _Optional[str] = ..., wants_shared: _Optional[bool] = ...) -> None: ...
 
 class SyncResponse(_message.Message):
-    __slots__ = ("stored", "alarm", "orders")
+    __slots__ = ("stored", "alarm", "orders", "shared")
     STORED_FIELD_NUMBER: _ClassVar[int]
     ALARM_FIELD_NUMBER: _ClassVar[int]
     ORDERS_FIELD_NUMBER: _ClassVar[int]
+    SHARED_FIELD_NUMBER: _ClassVar[int]
     stored: int
     alarm: str
     orders: Orders
-    def __init__(self, stored: _Optional[int] = ..., alarm: _Optional[str] = ..., orders: _Optional[_Union[Orders, _Mapping]] = ...) -> None: ...
+    shared: SharedFacts
+    def __init__(self, stored: _Optional[int] = ..., alarm: _Optional[str] = ..., orders: _Optional[_Union[Orders, _Mapping]] = ..., shared: _Optional[_Union[SharedFacts, _Mapping]] = ...) -> None: ...
+
+class SharedFacts(_message.Message):
+    __slots__ = ("locks", "pool")
+    LOCKS_FIELD_NUMBER: _ClassVar[int]
+    POOL_FIELD_NUMBER: _ClassVar[int]
+    locks: _containers.RepeatedScalarFieldContainer[str]
+    pool: str
+    def __init__(self, locks: _Optional[_Iterable[str]] = ..., pool: _Optional[str] = ...) -> None: ...
+
+class SpendRequest(_message.Message):
+    __slots__ = ("holder", "command")
+    HOLDER_FIELD_NUMBER: _ClassVar[int]
+    COMMAND_FIELD_NUMBER: _ClassVar[int]
+    holder: str
+    command: _authz_pb2.Command
+    def __init__(self, holder: _Optional[str] = ..., command: _Optional[_Union[_authz_pb2.Command, _Mapping]] = ...) -> None: ...
+
+class SpendResponse(_message.Message):
+    __slots__ = ("result", "refusal", "shared")
+    RESULT_FIELD_NUMBER: _ClassVar[int]
+    REFUSAL_FIELD_NUMBER: _ClassVar[int]
+    SHARED_FIELD_NUMBER: _ClassVar[int]
+    result: str
+    refusal: str
+    shared: SharedFacts
+    def __init__(self, result: _Optional[str] = ..., refusal: _Optional[str] = ..., shared: _Optional[_Union[SharedFacts, _Mapping]] = ...) -> None: ...
 
 class InviteRequest(_message.Message):
     __slots__ = ("names", "role", "group", "reusable", "seconds")

@@ -2,17 +2,17 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from sqlalchemy import Select, delete, insert, select
 
 from authz.errors import InputError
 from authz.store.chain import Body
-from authz.store.log import Entry, Log
+from authz.store.log import Entry, Journal
 from authz.store.tables import facts
 from authz.text import label, microseconds
 from authz.work.lessons import Candidate
@@ -43,10 +43,21 @@ _Shelves = dict[tuple[type[Fact], str], Shelf[Any]]
 _EMPTY = Shelf[Any]({})
 
 
+class FleetFacts(NamedTuple):
+    """What a hub keeps for all its machines."""
+
+    locks: list[Lock]
+    pool: Account | None
+
+    suffix: str
+    """What follows a holder's name there, if it is on this machine."""
+
+
 class Books:
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Journal) -> None:
         self.log = log
         self.clock = partial(datetime.now, UTC)
+        self.fleet: Callable[[], FleetFacts | None] = lambda: None
         self.timer = time.monotonic
         self._opened = self.timer()
         self._beats: dict[str, float] = {}

@@ -28,17 +28,17 @@ def of_agent(gate: Gate, session: Session, command: Command, run: Runner) -> str
     if gate.freezes.holds(label(session.id)):
         raise RefusedError("a human has frozen this session")
     ground, standing = gate.judge.stand(session, gate.judge.site(session), always=True)
-    return _carry_out(Desk(gate, ground, (standing.agent(session), standing), command.verb, run), command)
+    return carry_out(Desk(gate, ground, (standing.agent(session), standing), command.verb, run), command)
 
 
 def of_human(gate: Gate, directory: str, command: Command, run: Runner) -> str:
     session = gate.tokens.session(gate.tokens.issue(Session(host="cli", workspace=directory)))
     ground = gate.judge.ground(gate.judge.site(session), "")
     asker: tuple[Principal, Standing] = approvals.human(ground.policy, gate.user), Standing(f"user:{gate.user}")
-    return _carry_out(Desk(gate, ground, asker, command.verb, run), command)
+    return carry_out(Desk(gate, ground, asker, command.verb, run), command)
 
 
-def _carry_out(desk: Desk, command: Command) -> str:
+def carry_out(desk: Desk, command: Command) -> str:
     if command.verb not in VERBS:
         raise InputError(f"there is no command `{label(command.verb)}`")
     arguments = _arguments(command)
@@ -47,7 +47,7 @@ def _carry_out(desk: Desk, command: Command) -> str:
         return json.dumps(known.result)
     try:
         with desk.transaction:
-            result = VERBS[command.verb](desk, **arguments)
+            result = desk.perform(command, arguments)
             if desk.written and command.id:
                 if desk.written.find(Answer, key):
                     raise RefusedError("the same command is being carried out already")  # noqa: TRY301 - to roll back

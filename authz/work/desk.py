@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, TypeVar
 
 from pydantic import ConfigDict, validate_call
@@ -13,6 +14,7 @@ from authz.policy import records
 from authz.policy.engine import Ruling
 from authz.policy.query import Agent, Context, Human, Principal, Query
 from authz.service.gate import Gate
+from authz.v1.authz_pb2 import Command
 from authz.verdict import Verdict
 from authz.work.books import Sheet
 from authz.work.standing import Standing
@@ -74,6 +76,10 @@ class Desk:
             self.written = self.transaction.enter_context(self.gate.books.writing(self.project))
             self.written.end_expired()
         return self.written
+
+    def perform(self, command: Command, arguments: dict[str, Any]) -> object:
+        here = partial(VERBS[command.verb], self, **arguments)
+        return self.gate.hub.sharing.perform(self, command, arguments, here) if self.gate.hub else here()
 
     def new(self, prefix: str) -> dict[str, Any]:
         """The fields of a new fact."""

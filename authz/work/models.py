@@ -77,6 +77,10 @@ class Lock(Fact):
     call: str = ""
     """For a heavy job: the call whose end releases it."""
 
+    @property
+    def excludes(self) -> bool:
+        return not self.waiting and self.mode != "advisory"
+
 
 class Account(Fact):
     """Its id is that of a task, a worker, `EVERY_AGENT` or `POOL`. Each dictionary is by kind of cost."""

@@ -9,11 +9,11 @@ from typing import NamedTuple
 from authz.facts import claims
 from authz.facts.claims import Claim, Claims
 from authz.policy.compile import Settings
-from authz.policy.config import Budget
+from authz.policy.config import Budget, Shared
 from authz.policy.query import Agent, Work
 from authz.text import label
 from authz.v1.authz_pb2 import Session
-from authz.work.books import Sheet, Shelf
+from authz.work.books import FleetFacts, Sheet, Shelf
 from authz.work.models import CALLS, EVERY_AGENT, HEAVY, POOL, Account, Lease, Lock, Worker
 from authz.work.tasks.model import Task
 
@@ -41,6 +41,9 @@ class Standing(NamedTuple):
 
     spenders: frozenset[str] = frozenset()
     """The calls that took the last uses of its leases."""
+
+    cut_off: bool = False
+    """There are shared facts, and the hub has not told them lately."""
 
     def agent(self, session: Session) -> Agent:
         return Agent(session.host, session.subagent_kind, self.role, self.task)
@@ -84,6 +87,9 @@ def stand(sheet: Sheet, session: Session, settings: Settings, spent: frozenset[s
     found, work, spenders = _holdings(leases, locks, passed, _Who(frozenset(holders), root, spent))
     standing = Standing(name, role, name if worker else "", task_id, frozenset(holders), work, found, "", spenders)
     work = _with_budgets(work, sheet, standing, settings.budgets)
+    if settings.shared:
+        fleet = sheet.books.fleet()
+        standing, work = standing._replace(cut_off=fleet is None), _with_shared(work, name, settings.shared, fleet)
     if worker:
         work = work._replace(
             state="stopping" if worker.stopping else sheet.books.state_of(worker), mode=worker.profile.mode
@@ -129,6 +135,22 @@ def _with_budgets(work: Work, sheet: Sheet, standing: Standing, budgets: Mapping
     )
 
 
+def _with_shared(work: Work, holder: str, shared: Shared, fleet: FleetFacts | None) -> Work:
+    """While they are not known, another holds each lock, and each pool is empty."""
+    own, others, empty = set[str](), set(shared.locks), bool(shared.pools)
+    if fleet is not None:
+        held = [
+            (lock.holder == holder + fleet.suffix, f"{lock.kind}:{lock.name}") for lock in fleet.locks if lock.excludes
+        ]
+        own, others = ({name for mine, name in held if mine is wanted} & shared.locks for wanted in (True, False))
+        empty = fleet.pool is not None and any(_used_up(fleet.pool, *budget) for budget in shared.budgets.items())
+    return work._replace(
+        locks=work.locks - shared.locks | own,
+        locks_of_others=work.locks_of_others - shared.locks | others,
+        pool_empty=work.pool_empty or empty,
+    )
+
+
 class _Who(NamedTuple):
     holders: frozenset[str]
     root: str
@@ -142,7 +164,7 @@ def _holdings(
     """`passed` is the latest expiry that has come, so the answer holds until the next."""
     standing = [lease for lease in leases.by_id.values() if passed is None or lease.stands(passed)]
     held = [lock for lock in locks.by_id.values() if passed is None or lock.stands(passed)]
-    held = [lock for lock in held if not lock.waiting and lock.mode != "advisory"]
+    held = [lock for lock in held if lock.excludes]
     own = [lease for lease in standing if lease.holder in who.holders and _counts(lease, who.spent)]
     found = [Claim(lease.write, _groups(lease), lease.excepted) for lease in own]
     others = {glob for lease in standing if lease.holder not in who.holders for glob in lease.write}

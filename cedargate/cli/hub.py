@@ -12,7 +12,7 @@ import typer
 from authz.errors import InputError
 from authz.places import PROJECT_LAYER, Places
 from authz.text import encodable, timestamp
-from cedargate.cli import approvals, auditing, ledger, log, owning, reach, terminal, times
+from cedargate.cli import approvals, auditing, leasing, ledger, log, owning, reach, terminal, times
 from cedargate.cli.terminal import AsJson, Yes
 
 app = typer.Typer(no_args_is_help=True)
@@ -213,10 +213,17 @@ _ledger.command("list")(ledger.listing)
 _ledger.command()(ledger.show)
 _ledger.command()(ledger.export)
 _policy.command()(owning.replay)
+_lock, _budget = typer.Typer(no_args_is_help=True), typer.Typer(no_args_is_help=True)
+_lock.command("list")(leasing.locks)
+_lock.command("break")(leasing.force)
+_budget.command("list")(leasing.budgets)
+_budget.command()(leasing.add)
 _FLEET = "Across the fleet"
 app.add_typer(_log, name="log", rich_help_panel=_FLEET)
 app.add_typer(_ledger, name="ledger", help="What calls changed, without the diffs.", rich_help_panel=_FLEET)
 app.add_typer(_policy, name="policy", help="Try a bundle on the fleet's decisions.", rich_help_panel=_FLEET)
+app.add_typer(_lock, name="lock", help="The locks that machines share.", rich_help_panel=_FLEET)
+app.add_typer(_budget, name="budget", help="The pools that machines share.", rich_help_panel=_FLEET)
 _SHARED: list[Callable[..., None]] = [
     approvals.approvals,
     approvals.approve,

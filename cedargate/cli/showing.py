@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from authz.errors import InputError
-from cedargate.cli import terminal
+from cedargate.cli import reach, terminal
 from cedargate.cli.times import duration
 
 if TYPE_CHECKING:
@@ -27,6 +27,10 @@ Everything = Annotated[bool, typer.Option("--all", help="Those that have ended t
 def ask(verb: str, /, **arguments: object) -> Any:  # noqa: ANN401 - JSON
     from cedargate import work
 
+    if reach.fleet.get():
+        from authz.directing import direct
+
+        return direct(reach.admin().connection, "/", verb, **arguments)
     return work.ask(verb, **arguments)
 
 

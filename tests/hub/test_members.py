@@ -24,7 +24,7 @@ from authz.v1.hub_pb2 import ListMembersRequest
 from tests.hub.team import Team, account, free_address
 
 INSPECTING = {"GetStatus", "ListMembers", "ListRecords", "CountRecords", "GetRecord", "GetPolicy", "Explain"}
-INSPECTING |= {"ExportLog", "VerifyLog", "ListApprovals", "ListChanges"}
+INSPECTING |= {"ExportLog", "VerifyLog", "ListApprovals", "ListChanges", "Direct"}
 
 
 def reachable(credentials):
@@ -53,7 +53,7 @@ def test_each_role_may_do_its_own_work_and_no_more(team):
         "approver": INSPECTING | {"AnswerApproval", "Freeze"},
         "auditor": INSPECTING,
         "monitor": set(),
-        "machine": {"Sync"},
+        "machine": {"Sync", "Spend"},
         "invited": {"Enrol"},
     }
 
@@ -183,7 +183,15 @@ def test_no_agent_reads_the_keys_or_runs_a_hub_command(team):
     ):
         assert gate.dry_run(read=path).decision.rules[0].id == "builtin-cedargate-state"
     assert gate.verdict(write=beside(gate.places, "machine", "standing.json")) == "deny"
-    for command in ("hub leave", "hub approvals", "hub approve 1", "hub join x", "hub policy replay .", "log flush"):
+    for command in (
+        "hub leave",
+        "hub approvals",
+        "hub approve 1",
+        "hub join x",
+        "hub policy replay .",
+        "hub lock list",
+        "log flush",
+    ):
         assert gate.dry_run(exec=f"cedargate {command}").decision.rules[0].id == "builtin-human-commands"
 
 
