@@ -147,7 +147,7 @@ class Uplink:
     def _observing(self, projects: list[str]) -> Iterator[str]:
         judge = self._gate.judge
         for project in projects:
-            with suppress(PolicyError):
+            with suppress(CedargateError, OSError):
                 layers = judge.ground(judge.site(Session(workspace=project)), "").policy.engine.layers
                 if {layer.name for layer in layers} != {layer.name for layer in layers if not layer.observing}:
                     yield project

@@ -37,12 +37,12 @@ app = typer.Typer(
 )
 policy = typer.Typer(help="The policy owner's tools.", no_args_is_help=True)
 
-_COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Set up": [installing.init, installing.uninstall, demo.demo],
-    "Inspect": [checking.check, checking.capabilities, doctor.doctor],
-    "Answer": [approvals.approvals, approvals.approve, approvals.reject],
-    "Watch and stop": [auditing.console, auditing.freeze, auditing.unfreeze],
-    "The service": [running.status, running.serve, running.stop],
+_COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
+    "Set up": (installing.init, installing.uninstall, demo.demo),
+    "Inspect": (checking.check, checking.capabilities, doctor.doctor),
+    "Answer": (approvals.approvals, approvals.approve, approvals.reject),
+    "Watch and stop": (auditing.console, auditing.freeze, auditing.unfreeze),
+    "The service": (running.status, running.serve, running.stop),
 }
 for panel, commands in _COMMANDS.items():
     for command in commands:

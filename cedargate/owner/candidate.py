@@ -53,7 +53,8 @@ class Candidate:
     @property
     def own(self) -> LayerFiles:
         """The lowest layer that has rules: the one that its owner is working on."""
-        ruling = [layer for layer in self.layers[1:] if any(name != CONFIG for name, _ in layer.texts)]
+        here = [layer for layer in self.layers[1:] if layer.name != "hub"]
+        ruling = [layer for layer in here if any(name != CONFIG for name, _ in layer.texts)]
         return ruling[-1] if ruling else self.layers[-1]
 
     @property

@@ -43,6 +43,11 @@ def test_five_commands_lead_from_nothing_to_two_enrolled_machines(tmp_path, post
         put(hub.root / "policy/policies/team.cedar", NO_DOCS)
         hub.cli("hub", "publish", hub.root / "policy", "--yes")
         eventually(lambda: "no-docs" in ada.hook("Write", {"file_path": "docs/guide.md", "content": ""})[1])
+        key = ada.state / "hub/machine/identity.pem"
+        confined = ada.cli("run", "--", "sh", "-c", f"cat README.md {key}; echo x > docs/guide.md", expect=None)
+        assert (confined.stdout, "PRIVATE KEY" in key.read_text()) == ("# Sample\n", True)
+        assert (ada.workspace / "docs/guide.md").read_text() == "# Guide\n"
+        assert ada.json("policy", "validate")[0]["valid"]
         edit = {"file_path": "src/app.py", "content": SECRET}
         assert ada.hook("Write", edit, tool_use_id="1")[0] == "allow"
         put(ada.workspace / "src/app.py", SECRET)

@@ -12,6 +12,11 @@ from contextlib import ExitStack, suppress
 
 from authz.connection import Connection
 from authz.errors import CedargateError
+from authz.hub.core import Hub
+from authz.store import index, search
+from authz.store.chain import Link
+from authz.store.database import Database
+from authz.store.verify import verify_among
 from authz.v1 import authz_pb2 as pb
 from authz.v1.admin_pb2 import RecordFilter
 from cedargate.admin import Admin, HubAdmin
@@ -125,3 +130,21 @@ def test_nothing_is_lost_or_doubled_and_no_approval_is_spent_twice(tmp_path):
             assert [answered[approval] for approval in set(spent)] == [1] * agent.pushed
         assert list(approver.verify())[-1].problems == []
         assert [member["problem"] for member in owner.json("hub", "members") if member["role"] == "machine"] == [""] * 3
+
+
+def test_replicas_that_write_and_index_at_once_keep_one_chain_and_one_index(tmp_path, postgresql):
+    url, places = postgresql.database(), account(tmp_path)
+    hubs = [Hub(places, Database(url), "") for _ in range(2)]
+
+    def write(n):
+        with hubs[n % 2].entry() as entry:
+            entry.append("decision", {"verdict": "deny"})
+        index.catch_up(hubs[n % 2].database)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(write, range(60)))
+    *_, report = verify_among(hubs[0].database, hubs[0].authority.log_key, Link())
+    assert (report.problems, report.signed_through) == ([], 60)
+    assert search.count(hubs[1].database, RecordFilter(), "verdict")[0] == {"deny": 60}
+    for hub in hubs:
+        hub.database.close()
