@@ -9,7 +9,6 @@ is what each of 200 would have every two seconds at 5,000 a second. PostgreSQL h
 The large log is those records and their index, copied in SQL, each copy earlier in time and with its own sessions.
 """
 
-import json
 import os
 import secrets
 import statistics
@@ -17,25 +16,28 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from authz.clock import now_us
 from authz.hub import certificates, joining
 from authz.hub.membership import HubConnection, read_token
 from authz.store.chain import Key, Link
 from authz.store.index import BLOCK
-from authz.store.log import Entry, new_id, now_us
+from authz.store.log import Entry, new_id
 from authz.text import QUARTER_US
 from authz.v1 import hub_pb2 as pb
 from authz.v1.admin_pb2 import ListRecordsRequest, RecordFilter
+from benchmarks._measure import bar, ms, scaled, table, timed
 from benchmarks.log import DAY_US, real_decisions
 from cedargate.admin import HubAdmin
 from tests.hub.team import account, free_address, replica_process
 from tests.postgresql import PostgreSQL
 from tests.scratch import InProcess
 
-MACHINES, BATCH, ROUNDS = 200, 50, 20
+MACHINES, BATCH, ROUNDS = 200, 50, scaled(20)
 DAYS = 170
 
 
@@ -80,12 +82,19 @@ def intake(root, admin):
     committed = time.perf_counter() - start
     next(admin.records(RecordFilter(), 1))
     indexed = time.perf_counter() - start
-    print(f"{count:,} records from {MACHINES} machines, at a load average of {os.getloadavg()[0]:.1f}")
-    print(f"  committed: {count / committed:,.0f} a second\n  and indexed: {count / indexed:,.0f} a second", flush=True)
-    start = time.perf_counter()
-    *_, report = admin.verify()
+    load = os.getloadavg()[0]
+    walked, (*_, report) = timed(list, admin.verify())
     assert (report.problems, report.checked >= count) == ([], True)
-    print(f"  verified: {report.checked / (time.perf_counter() - start):,.0f} a second", flush=True)
+    rates = {
+        "Committed": count / committed,
+        "Committed and indexed": count / indexed,
+        "`hub log verify`": report.checked / walked,
+    }
+    table(
+        [f"{count:,} records from {MACHINES} machines, at load {load:.1f}", "A second"],
+        [[name, f"{rate:,.0f}"] for name, rate in rates.items()],
+    )
+    bar("Records a second into one replica, indexed", count / indexed, least=5000)
 
 
 def multiply(server, name, wanted):
@@ -124,10 +133,10 @@ def multiply(server, name, wanted):
         (size,) = sql.execute("SELECT pg_size_pretty(pg_database_size(current_database()))").fetchone()
     server.run("pg_ctl", "stop")
     server.start()
-    print(f"{copies * count:,} records, {size}", flush=True)
+    return f"{copies * count:,} records ({size})"
 
 
-def pages(admin):
+def pages(admin, size):
     now = now_us()
     filters = {
         "no filter": {},
@@ -141,31 +150,36 @@ def pages(admin):
         "a glob that matches nothing": {"path": "**/*.tfstate"},
         "a glob of wildcards that matches nothing": {"path": "*secret*"},
     }
+    rows, medians = [], {True: [], False: []}
     for name, fields in filters.items():
-        times, request = [], ListRecordsRequest(filter=RecordFilter(**fields), page_size=50)
-        for _ in range(5):
-            start = time.perf_counter()
-            found = list(map(json.loads, admin.connection.call("ListRecords", request).records))
-            times.append((time.perf_counter() - start) * 1000)
-        measured = f"{statistics.median(times):.0f} ms, {times[0]:.0f} the first time"
-        print(f"  first page, {name}: {measured} ({len(found)} records)", flush=True)
-    print(f"  at a load average of {os.getloadavg()[0]:.1f}")
+        request = ListRecordsRequest(filter=RecordFilter(**fields), page_size=50)
+        times, answers = zip(*(timed(admin.connection.call, "ListRecords", request) for _ in range(5)), strict=True)
+        rows.append([name, len(answers[0].records), ms(statistics.median(times)), ms(times[0])])
+        medians[bool(answers[0].records)].append(statistics.median(times) * 1000)
+    table([f"First page of {size}, at load {os.getloadavg()[0]:.1f}", "Records", "Time", "The first time"], rows)
+    bar("The hub's slowest first page that has records, in ms", max(medians[True]), most=200)
+    bar("The hub's slowest first page that is empty, in ms", max(medians[False]), most=200)
+
+
+@contextmanager
+def replica(root, url, address):
+    with replica_process(root / "hub", url, "--listen", address) as process:
+        try:
+            yield HubAdmin(account(root / "hub"))
+        finally:
+            process.terminate()
 
 
 def main(wanted):
     with tempfile.TemporaryDirectory() as directory, PostgreSQL.started() as server:
-        root, url, address = Path(os.path.realpath(directory)), server.database(), free_address()
-        places = account(root / "hub")
-        for stage in ("intake", "pages") if wanted else ("intake",):
-            if stage == "pages":
-                multiply(server, url.database, wanted)
-            with replica_process(root / "hub", url, "--listen", address) as replica:
-                try:
-                    admin = HubAdmin(places)
-                    intake(root / "machine", admin) if stage == "intake" else pages(admin)
-                finally:
-                    replica.terminate()
+        root, url, address = Path(directory).resolve(), server.database(), free_address()
+        account(root / "hub")
+        with replica(root, url, address) as admin:
+            intake(root / "machine", admin)
+        size = multiply(server, url.database, wanted)
+        with replica(root, url, address) as admin:
+            pages(admin, size)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 10_000_000)
+    main(int(sys.argv[1]) if sys.argv[1:] else scaled(10_000_000))

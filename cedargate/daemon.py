@@ -1,5 +1,6 @@
 """The one resident process: `python -m cedargate.daemon STATE LOCK`, where LOCK is the locked descriptor."""
 
+import ctypes
 import gc
 import itertools
 import os
@@ -7,11 +8,16 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+
+if __name__ == "__main__":
+    # Or structlog loads it and Pygments, 5 MiB, for a console that the daemon does not have.
+    sys.modules["rich"] = None  # type: ignore[assignment]
 
 import structlog
 
-from authz import analysis
+from authz import analysis, clock
 from authz.autostart import lock_path, socket_path
 from authz.connection import Connection
 from authz.errors import CedargateError
@@ -34,6 +40,18 @@ from hooks.relay import Relay
 HOUSEKEEPING_S = 5
 GRACE_S = 5
 
+_M_ARENA_MAX = -8
+
+
+class _Messages:
+    """The daemon's own log. With no room for a message, the work goes on without it."""
+
+    def info(self, line: str) -> None:
+        with suppress(OSError):
+            os.write(2, f"{line}\n".encode())
+
+    warning = error = exception = info
+
 
 def resident() -> threading.Event:
     """Set this process up as a service. The event is set when it is told to end."""
@@ -45,7 +63,7 @@ def resident() -> threading.Event:
             structlog.processors.format_exc_info,
             structlog.processors.JSONRenderer(),
         ],
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: _Messages(),
     )
     stopping = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -61,8 +79,10 @@ def serve(places: Places, lock: int) -> None:
     footing = Watch()
     for package in ("authz", "cedargate"):
         footing.see(os.path.join(INSTALLED_AT, package, "__init__.py"))
+    _stay_small(places)
     database = Database.local(places.state)
     gate = Gate(places, database)
+    _attempt(lambda: clock.anchor(places.state, gate.log.known_us))
     connection = Connection(places.state, "host", start=False)
     writer = Writer(Store(places.state), connection, places.home, gate.freezes.any)
     ledger = LedgerService(
@@ -95,6 +115,7 @@ def serve(places: Places, lock: int) -> None:
     for second in itertools.count(1):
         if stopping.wait(1) or stale() or not listener.reachable():
             break
+        _attempt(gate.log_waiting_outcomes)
         if second % HOUSEKEEPING_S == 0:
             _attempt(gate.keep_house)
             _attempt(writer.keep_house)
@@ -107,6 +128,21 @@ def serve(places: Places, lock: int) -> None:
     _attempt(gate.keep_house)
     database.close()
     log.info("stopped", pid=os.getpid())
+
+
+def _stay_small(places: Places) -> None:
+    """Call this before any thread starts."""
+    # Threads take turns at the interpreter, so a heap for each would only hold on to memory.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
+    # A child migrates, and takes Alembic along when it ends. If it fails, this process will meet the cause itself.
+    if child := os.fork():
+        os.waitpid(child, 0)
+        return
+    try:
+        Database.local(places.state).close()
+    finally:
+        os._exit(0)
 
 
 def _attempt(chore: Callable[[], None]) -> None:

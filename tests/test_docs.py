@@ -34,7 +34,21 @@ def test_links_lead_somewhere(page):
         (
             "toml",
             "config.toml",
-            [f"docs/{name}.md" for name in ("policy", "approvals", "commands", "log", "ledger", "sandbox", "hub")],
+            [
+                f"docs/{name}.md"
+                for name in (
+                    "policy",
+                    "approvals",
+                    "commands",
+                    "log",
+                    "ledger",
+                    "sandbox",
+                    "workers",
+                    "tasks",
+                    "cookbook",
+                    "hub",
+                )
+            ],
         ),
         ("yaml", "file-contract.yaml", ["docs/policy.md"]),
     ],

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from pydantic import BaseModel
 from sqlalchemy import Connection, bindparam, delete, insert, select
 
+from authz.clock import now_us
 from authz.errors import InputError
 from authz.hub.certificates import HUB
-from authz.store.log import now_us
 from authz.store.tables import approvals
 from authz.v1.hub_pb2 import HubAnswer, StoredApproval
 
@@ -73,11 +73,10 @@ def mirror(connection: Connection, machine: str, name: str, sent: Iterable[Store
 
 
 def answers(connection: Connection, machine: str) -> list[HubAnswer]:
+    now = now_us()
     return [
-        HubAnswer(approval=key.rpartition("@")[0], state=state, approver=approver, expires_us=expires_us)
-        for key, state, approver, expires_us in connection.execute(
-            _ANSWERS, {"now": now_us(), "ending": f"%@{machine}"}
-        )
+        HubAnswer(approval=key.rpartition("@")[0], state=state, approver=by, seconds=(expires_us - now) // 1_000_000)
+        for key, state, by, expires_us in connection.execute(_ANSWERS, {"now": now, "ending": f"%@{machine}"})
     ]
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, insert, select, update
 
+from authz.clock import now_us
 from authz.errors import InputError
 from authz.hub import inbox, publishing
 from authz.hub.certificates import HUB
@@ -17,7 +18,7 @@ from authz.hub.outbox import MAX_APPROVALS, MAX_RECORDS
 from authz.store import chain
 from authz.store.chain import Checkpoint, Link, Verifier
 from authz.store.hub_tables import members
-from authz.store.log import Entry, last_link, now_us
+from authz.store.log import Entry, last_link
 from authz.store.tables import checkpoints, freezes, policies, records
 from authz.v1 import hub_pb2 as pb
 

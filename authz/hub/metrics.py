@@ -9,9 +9,9 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
+from authz.clock import now_us
 from authz.hub import publishing
 from authz.store.database import Database
-from authz.store.log import now_us
 from authz.store.tables import approvals
 from authz.verdict import Verdict
 

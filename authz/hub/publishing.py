@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, func, insert, select
 
+from authz.clock import now_us
 from authz.errors import InputError
 from authz.hub.bundles import Bundle
 from authz.hub.core import Hub
@@ -13,7 +14,6 @@ from authz.hub.roster import checked_name
 from authz.policy.compile import Policy
 from authz.store.chain import Body
 from authz.store.hub_tables import bundles, members
-from authz.store.log import now_us
 from authz.text import label, timestamp
 from authz.v1.hub_pb2 import MachineReport, PublishRequest
 

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, insert, select, update
 
+from authz.clock import now_us
 from authz.errors import InputError
 from authz.hub import certificates, membership
 from authz.hub.core import Hub
 from authz.hub.joining import proof_statement
 from authz.store.chain import signed_by
 from authz.store.hub_tables import invitations, members
-from authz.store.log import Entry, new_id, now_us
+from authz.store.log import Entry, new_id
 from authz.v1 import hub_pb2 as pb
 
 FOUNDER = "admin"

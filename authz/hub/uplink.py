@@ -18,7 +18,6 @@ from authz.hub.standing import Standing
 from authz.service import approvals
 from authz.service.gate import Gate
 from authz.store.chain import Body
-from authz.store.log import now_us
 from authz.v1.authz_pb2 import Session
 from authz.v1.hub_pb2 import HubAnswer, MachineReport, Orders, SyncResponse
 
@@ -126,7 +125,7 @@ class Uplink:
                 state = approvals.listed(connection, answer.approval or "?")[0]["state"]
             approve = answer.state in {"approved", "covering"}
             if state == "pending" or (state in {"approved", "covering"} and not approve):
-                seconds = max((answer.expires_us - now_us()) // 1_000_000, 1) if answer.state == "covering" else 0
+                seconds = max(answer.seconds, 1) if answer.state == "covering" else 0
                 self._gate.answer(answer.approval, seconds, approve=approve, by=answer.approver)
         except (InputError, PolicyError) as error:
             structlog.get_logger().warning("answer not applied", approval=answer.approval, error=str(error))

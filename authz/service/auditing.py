@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 
+from authz.clock import now_us
 from authz.errors import CedargateError, InputError
 from authz.loading import past_policy
 from authz.policy.compile import Policy
@@ -17,7 +18,6 @@ from authz.service.wording import safe
 from authz.store import search
 from authz.store.chain import Body
 from authz.store.database import Database
-from authz.store.log import now_us
 from authz.store.projects import stored_layers
 from authz.store.retention import prune
 from authz.store.verify import verify

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import Connection, delete, func, insert, select
+from sqlalchemy import Connection, bindparam, delete, func, insert, select
 
 from authz.store.chain import Body
 from authz.store.database import Database
@@ -29,10 +29,16 @@ _MARK = "indexed-through"
 
 _EDGES = ("starts", "ends")
 _MAX_VALUE_LENGTH = 600
-_BATCH = 1024
+_BATCH = 512
 _c, _p = records.c, postings.c
 _ROWS = select(_c.n, _c.id, _c.kind, _c.time_us, _c.call, _c.machine, _c.body).order_by(_c.n)
 _working = threading.Lock()
+# Built once: a statement is a cycle of objects, which would keep its values until the collector next ran.
+_TAKE = (
+    delete(postings)
+    .where(_p.field == bindparam("field"), _p.block == bindparam("block"), _p.value.in_(bindparam("names")))
+    .returning(_p.value, _p.bits)
+)
 
 _Postings = defaultdict[tuple[str, int], defaultdict[str, int]]
 
@@ -150,7 +156,7 @@ def _described(body: Body) -> Iterator[tuple[str, str]]:
             yield from _path_terms(access["target"].removeprefix(inside))
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=256)
 def _path_terms(path: str) -> list[tuple[str, str]]:
     """How each segment starts and ends is indexed too, so that a glob need not be tried on every block's paths."""
     edges = {(field, edge(field, name)) for name in path.casefold().split("/") for field in _EDGES}
@@ -163,10 +169,8 @@ def _merged(connection: Connection, fresh: _Postings) -> list[dict[str, object]]
     for (field, block), values in fresh.items():
         names = list(values)
         for start in range(0, len(names), _BATCH):
-            held = delete(postings).where(
-                _p.field == field, _p.block == block, _p.value.in_(names[start : start + _BATCH])
-            )
-            for value, bits in connection.execute(held.returning(_p.value, _p.bits)):
+            held = {"field": field, "block": block, "names": names[start : start + _BATCH]}
+            for value, bits in connection.execute(_TAKE, held):
                 values[value] |= unpacked(bits)
         rows += [
             {"field": field, "block": block, "value": value, "bits": packed(bits)} for value, bits in values.items()

@@ -50,16 +50,16 @@ class Orders(_message.Message):
     def __init__(self, bundle: _Optional[_Union[SignedBundle, _Mapping]] = ..., frozen: _Optional[_Iterable[str]] = ..., answers: _Optional[_Iterable[_Union[HubAnswer, _Mapping]]] = ...) -> None: ...
 
 class HubAnswer(_message.Message):
-    __slots__ = ("approval", "state", "approver", "expires_us")
+    __slots__ = ("approval", "state", "approver", "seconds")
     APPROVAL_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     APPROVER_FIELD_NUMBER: _ClassVar[int]
-    EXPIRES_US_FIELD_NUMBER: _ClassVar[int]
+    SECONDS_FIELD_NUMBER: _ClassVar[int]
     approval: str
     state: str
     approver: str
-    expires_us: int
-    def __init__(self, approval: _Optional[str] = ..., state: _Optional[str] = ..., approver: _Optional[str] = ..., expires_us: _Optional[int] = ...) -> None: ...
+    seconds: int
+    def __init__(self, approval: _Optional[str] = ..., state: _Optional[str] = ..., approver: _Optional[str] = ..., seconds: _Optional[int] = ...) -> None: ...
 
 class StoredRecord(_message.Message):
     __slots__ = ("seq", "id", "time_us", "kind", "verdict", "session", "workspace", "call", "salt", "digest", "hash", "body")

@@ -7,12 +7,12 @@ from contextlib import closing
 import pytest
 from sqlalchemy import delete, select, update
 
+from authz.clock import now_us
 from authz.errors import ServiceError
 from authz.hub.membership import HubConnection, credentials_of
 from authz.hub.outbox import Outbox
 from authz.policy.config import Retention
 from authz.store.hub_tables import members
-from authz.store.log import now_us
 from authz.store.retention import prune
 from authz.store.tables import checkpoints, records
 from authz.v1 import authz_pb2 as pb

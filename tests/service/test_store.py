@@ -8,13 +8,13 @@ from alembic.migration import MigrationContext
 from sqlalchemy import delete, update
 
 import authz.store.hub_tables  # noqa: F401 - they add themselves to `metadata`
+from authz.clock import now_us
 from authz.errors import StoreError
 from authz.policy.config import Retention
 from authz.service.export import export
 from authz.service.gate import Gate
 from authz.store import index, search
 from authz.store.database import Database
-from authz.store.log import now_us
 from authz.store.retention import prune
 from authz.store.tables import metadata, records
 from authz.store.verify import verify
