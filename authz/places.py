@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import dataclass
+from typing import Literal
 
 from authz.errors import ServiceError
 
@@ -60,6 +61,14 @@ class Places:
 
     def task_files(self, task: str) -> str:
         return os.path.join(self.state, "tasks", task)
+
+    def membership(self, kind: Literal["machine", "person"]) -> str:
+        """The file that makes this account a member of a hub."""
+        return os.path.join(self.state, "hub", kind, "member.json")
+
+    @property
+    def enrolled(self) -> bool:
+        return os.path.lexists(self.membership("machine"))
 
     def key(self, name: str) -> str:
         return os.path.join(self.state, "keys", name)

@@ -97,6 +97,9 @@ class Admin:
     def verify(self) -> Iterator[pb.VerifyLogResponse]:
         return self.connection.stream("VerifyLog", pb.VerifyLogRequest())
 
+    def flush(self) -> int:
+        return int(self.connection.call("FlushLog", pb.FlushLogRequest()).records)
+
     def approvals(self, approval_id: str = "", *, everything: bool = False) -> Iterator[dict[str, Any]]:
         request = pb.ListApprovalsRequest(id=approval_id, all=everything)
         return (json.loads(answer.approval) for answer in self.connection.stream("ListApprovals", request))
@@ -113,6 +116,15 @@ class Admin:
 
     def rollback(self, request: ledger_pb2.RollbackRequest) -> dict[str, Any]:
         return dict(json.loads(self.connection.call("Rollback", request).plan))
+
+
+class HubAdmin(Admin):
+    """The same questions, put to the hub as the owner, approver or auditor that this account has joined as."""
+
+    def __init__(self, places: Places) -> None:
+        from authz.hub.membership import HubConnection, credentials_of
+
+        self.connection = HubConnection(credentials_of(places, "person"), QUERY_S)
 
 
 def of_this_install(places: Places) -> Admin:

@@ -46,6 +46,7 @@ def test_links_lead_somewhere(page):
                     "workers",
                     "tasks",
                     "cookbook",
+                    "hub",
                 )
             ],
         ),

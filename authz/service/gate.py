@@ -4,6 +4,7 @@ import json
 import secrets
 from collections import deque
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import structlog
 
@@ -34,6 +35,9 @@ from authz.work.books import Books, Sheet
 from authz.work.models import Lease
 from authz.work.standing import name_of
 
+if TYPE_CHECKING:
+    from authz.hub.uplink import Uplink
+
 MAX_BATCH = 1000
 MAX_WAITING_OUTCOMES = 10_000
 
@@ -56,6 +60,7 @@ class Gate:
         self.judge = Judge(places, self.projects, self.books)
         self._outcomes: deque[tuple[pb.Session, str, pb.Outcome]] = deque(maxlen=MAX_WAITING_OUTCOMES)
         self.excuses = Excuses()
+        self.hub: Uplink | None = None
 
     def check(self, calls: Sequence[pb.Call]) -> list[pb.Decision]:
         """Every decision is committed before any is returned."""
@@ -173,14 +178,14 @@ class Gate:
             entry.append("outcome", fields)
             spending.finish(Sheet(self.books, json.loads(found.body)["workspace"], entry), name_of(session), call_id)
 
-    def answer(self, approval_id: str, seconds: int, *, approve: bool) -> Body:
-        """A human's answer to an approval. Whoever holds the admin key is the user that the service runs as."""
+    def answer(self, approval_id: str, seconds: int, *, approve: bool, by: str = "") -> Body:
+        """A human's answer to an approval. Unless the hub names one, it is the user that the service runs as."""
         with self.log.database.read() as connection:
             (approval,) = approvals.listed(connection, approval_id or "?")
-        approver = Human(self.user)
+        approver = Human(by or self.user)
         if approve and approval["roles"]:
             site = self.judge.site(pb.Session(workspace=approval["workspace"]))
-            approver = approvals.human(self.judge.ground(site, "").policy, self.user)
+            approver = approvals.human(self.judge.ground(site, "").policy, approver.name)
         with self.log.entry() as entry:
             answered = approvals.answer(entry, approval_id, approver, seconds, approve=approve)
         self.log.database.flush(erasing=True)

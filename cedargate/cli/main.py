@@ -16,6 +16,7 @@ from cedargate.cli import (
     demo,
     doctor,
     drafting,
+    hub,
     installing,
     launching,
     layout,
@@ -39,12 +40,12 @@ app = typer.Typer(
 )
 policy = typer.Typer(help="The policy owner's tools.", no_args_is_help=True)
 
-_COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "Set up": [installing.init, installing.uninstall, demo.demo],
-    "Inspect": [checking.check, checking.capabilities, doctor.doctor],
-    "Answer": [approvals.approvals, approvals.approve, approvals.reject],
-    "Watch and stop": [auditing.console, auditing.freeze, auditing.unfreeze],
-    "The service": [running.status, running.serve, running.stop],
+_COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
+    "Set up": (installing.init, installing.uninstall, demo.demo),
+    "Inspect": (checking.check, checking.capabilities, doctor.doctor),
+    "Answer": (approvals.approvals, approvals.approve, approvals.reject),
+    "Watch and stop": (auditing.console, auditing.freeze, auditing.unfreeze),
+    "The service": (running.status, running.serve, running.stop),
 }
 for panel, commands in _COMMANDS.items():
     for command in commands:
@@ -66,6 +67,7 @@ for name, group in (
     ("knowledge", learning.app),
 ):
     app.add_typer(group, name=name, rich_help_panel="Supervise")
+app.add_typer(hub.app, name="hub", rich_help_panel="A team")
 app.add_typer(policy, name="policy", rich_help_panel="Set up")
 
 
