@@ -35,14 +35,17 @@ class Connection:
         self._stubs: dict[str, Any] = {}
 
     def call(self, method: str, request: Message, *, patient: bool = False) -> Any:  # noqa: ANN401 - each RPC has its own type
-        """Raises InputError when the request is refused as malformed, and ServiceError for anything else."""
+        """Raises InputError when the request is refused as malformed, and ServiceError for anything else.
+
+        A `patient` call has no deadline, and is sent only once.
+        """
         for last in (False, True):
             stubs = self._open()
             try:
                 return stubs[method](request, timeout=None if patient else self._timeout_s, metadata=self._metadata)
             except grpc.RpcError as error:
                 # A new service may have taken the socket.
-                if self._lost(error, stubs) and not last:
+                if self._lost(error, stubs) and not (last or patient):
                     continue
                 raise self._explained(error) from None
         raise AssertionError

@@ -152,6 +152,7 @@ class Relay:
 
     def _rest(self, _adapter: Adapter, _call: ToolCall, event: Event) -> Reply:
         self._ledger.rested(event.actor)
+        self._connection.call("ReportOutcome", pb.ReportOutcomeRequest(token=event.token, outcome=pb.OUTCOME_RESTED))
         return Reply()
 
     def _unreadable(self, token: str, call: ToolCall, names: Iterable[str]) -> set[str]:

@@ -44,7 +44,7 @@ class Claims:
 
 
 def _directory(pattern: globs.Pattern) -> str:
-    name = pattern.text.removesuffix("/**")
+    name = pattern.text.removesuffix("/**").removesuffix("/")
     return name.strip("/") if name != pattern.text and set(name).isdisjoint("*?[\\") else ""
 
 

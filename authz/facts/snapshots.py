@@ -22,7 +22,7 @@ class Snapshots:
         """Paths are below `worktree`, which need not be the top of its checkout."""
         found = git.checkout(worktree)
         if found is None or not os.path.isdir(worktree):
-            raise ServiceError(f"`{worktree}` is not in a git checkout")
+            raise ServiceError(f"`{worktree}` is not in a git checkout: if it was removed, `git worktree add` it again")
         self._worktree, self._store = worktree, private_directory(store)
         self._environment = {
             "PATH": _SYSTEM_PATH,
@@ -45,20 +45,32 @@ class Snapshots:
             self._git(*update, given=listed, index=scratch)
             return self._git("write-tree", index=scratch).decode().strip()
 
+    def resolve(self, revision: str) -> str:
+        """Empty if there is no such object."""
+        return self._text("rev-parse", "--verify", "--quiet", "--end-of-options", revision)
+
     def tree_of(self, revision: str) -> str:
-        """Empty if there is no such commit."""
-        arguments = "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{tree}}"
-        return self._git(*arguments, may_fail=True).decode().strip()
+        return self.resolve(f"{revision}^{{tree}}")
+
+    def merge_base(self, one: str, other: str) -> str:
+        return self._text("merge-base", "--end-of-options", one, other)
+
+    def paths(self, tree: str) -> list[str]:
+        return list(self.changes(self.empty(), tree))
 
     def branch(self) -> str:
-        return self._git("symbolic-ref", "--quiet", "--short", "HEAD", may_fail=True).decode(errors="replace").strip()
+        return self._text("symbolic-ref", "--quiet", "--short", "HEAD")
 
     def changes(self, before: str, after: str) -> dict[str, str]:
-        """Each path that differs, with the hash of its new contents. That of a deleted file is empty."""
+        """Each path that differs, with its new mode and hash. Those of a deleted file are empty.
+
+        The policy is left out: no agent can change it, and a human's edit of it is no part of anyone's work.
+        """
         fields = self._git("diff-tree", "-r", "-z", "--no-renames", "--relative", before, after).split(b"\0")
         return {
-            encodable(os.fsdecode(path)): "" if line.endswith(b"D") else line.split()[3].decode()
+            encodable(os.fsdecode(path)): "" if line.endswith(b"D") else " ".join(line.decode().split()[1:4:2])
             for line, path in zip(fields[::2], fields[1::2], strict=False)
+            if not path.startswith(f"{PROJECT_LAYER}/".encode())
         }
 
     def committed(self, paths: list[str]) -> dict[str, str]:
@@ -67,20 +79,30 @@ class Snapshots:
         lines = self._git("cat-file", "--batch-check=%(objectname)", given=names).decode().split("\n")
         return {path: "" if line.endswith(" missing") else line for path, line in zip(paths, lines, strict=False)}
 
-    def diff(self, before: str, after: str, *paths: str, binary: bool = True) -> bytes:
+    def diff(self, before: str, after: str, *, binary: bool = True) -> bytes:
         options = "-p", "--no-renames", "--no-ext-diff", "--no-textconv", *["--binary"] * binary
-        return self._git("diff-tree", *options, before, after, "--", *paths)
+        return self._git("diff-tree", *options, before, after)
 
     def has_change(self, tree: str, before: str, after: str) -> bool:
-        """Whether `tree` holds what changed from `before` to `after`, however it was merged."""
+        """Whether merging what changed from `before` to `after` into `tree` would change nothing."""
+        old, new, there = self.changes(after, before), self.changes(before, after), self.changes(after, tree)
+        return all(self._absorbs(there[path], old[path], new[path]) for path in new.keys() & there.keys())
+
+    def _absorbs(self, *entries: str) -> bool:
+        """For one file as it is there, as it was, and as it became."""
+        if not all(entry.startswith("100") for entry in entries):
+            return False
+        there, old, new = (entry.split()[0] for entry in entries)
         with tempfile.TemporaryDirectory(dir=self._store) as scratch:
-            self._git("read-tree", tree, index=scratch)
-            try:
-                undo = "apply", "--cached", "--reverse", "--check", "-C1", "--whitespace=nowarn"
-                self._git(*undo, given=self.diff(before, after, f":!{PROJECT_LAYER}"), index=scratch)
-            except ServiceError:
-                return False
-            return True
+            texts = [self._git("cat-file", "blob", entry.split()[1]) for entry in entries]
+            for number, text in enumerate(texts):
+                with open(f"{scratch}/{number}", "wb") as file:
+                    file.write(text)
+            merged = self._git("merge-file", "--stdout", *(f"{scratch}/{n}" for n in range(3)), may_fail=True)
+        return new in {old, there} and bool(merged) and merged == texts[0]
+
+    def _text(self, *arguments: str) -> str:
+        return self._git(*arguments, may_fail=True).decode(errors="replace").strip()
 
     def empty(self) -> str:
         return self._git("mktree").decode().strip()

@@ -70,11 +70,13 @@ class Settings:
     observing: bool = False
     """Whether any layer so far insists on enforcing, and whether the last one only observes."""
 
+    observed_anywhere: bool = False
     profile_found: bool = False
     abort_on_ask: bool = False
 
     def add(self, config: Config, layer: LayerFiles, profile: str) -> None:
         self.observing = config.mode == "observe" and not self.enforced
+        self.observed_anywhere |= self.observing
         self.enforced |= config.mode == "enforce"
         if config.mode == "observe" and not self.observing:
             self.notices.append(f"{layer.directory}/{CONFIG}: `mode` does not count: a higher layer enforces")

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, HttpUrl, PositiveInt, StringConstraints
+from pydantic import AfterValidator, Field, HttpUrl, PositiveInt, Strict, StringConstraints
 
 from authz.analysis.entry import ProgramEntry
 from authz.policy.documents import Document
@@ -68,10 +68,10 @@ class Launcher(Document):
 
 
 class Budget(Document):
-    each: Amount | None = None
+    each: Annotated[Amount, Strict()] | None = None
     """For one task, or one worker outside any."""
 
-    pool: Amount | None = None
+    pool: Annotated[Amount, Strict()] | None = None
 
     def within(self, other: "Budget") -> "Budget":
         pairs = (self.each, other.each), (self.pool, other.pool)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from authz.errors import PolicyError
 
@@ -18,6 +18,9 @@ class Document(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+
+OneOrMore = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
+"""A single text may stand for a list of one."""
 
 D = TypeVar("D", bound=Document)
 
@@ -79,6 +82,9 @@ def complaint(invalid: ValidationError) -> tuple[str, Location]:
         "extra_forbidden": f"unknown key `{key}`",
         "missing": f"`{key}` is missing",
         "model_type": f"`{key or 'the file'}` must hold keys and values",
+        "dict_type": f"`{key}` must hold keys and values",
+        "tuple_type": f"`{key}` must be a list",
+        "string_pattern_mismatch": f"`{key.removesuffix('.[key]')}` is empty, or has a character that it may not",
     }
     said = error["msg"].removeprefix("Value error, ")
     return causes.get(error["type"]) or (f"`{key}`: {said}" if key else said), error["loc"]

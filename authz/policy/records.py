@@ -23,6 +23,9 @@ class Request(NamedTuple):
     verb: str = ""
     seconds: int = 0
     full_access: bool = False
+    lock_kind: str = ""
+    lock_mode: str = ""
+    leased: bool = False
     borrowed_percent: int = 0
     project_wide: bool = False
     confirmations: int = 0
@@ -53,6 +56,7 @@ class TaskFacts(NamedTuple):
     open_approvals: int = 0
     tests_lost: int = 0
     overdue_debts: int = 0
+    edited: int = 0
     on_target: bool = False
 
 

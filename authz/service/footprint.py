@@ -51,7 +51,7 @@ def footprint(case: Case) -> Footprint | None:
                 files.setdefault(file, []).append(finding.query)
     changes = [_real(file, case.cwd) for file in list(files)[:MAX_PATHS]]
     open_ended = len(files) > MAX_PATHS or any(path.endswith("/") for path in changes)
-    runners = [resource for finding in case.findings if _runs_code(resource := finding.access.resource)]
+    runners = [resource for finding in case.findings if runs_code(resource := finding.access.resource)]
     git = [found.subcommand for found in runners if isinstance(found, Command) and found.program == "git"]
     open_ended |= bool(runners)
     return Footprint(
@@ -81,7 +81,7 @@ def _real(file: File, cwd: str) -> str:
     return paths.spellings(file.path, cwd, follow=file.follow)[-1] + "/" * tree
 
 
-def _runs_code(resource: Resource) -> bool:
+def runs_code(resource: Resource) -> bool:
     if isinstance(resource, Command):
         reads = resource.program in _ONLY_READ or (resource.program == "git" and resource.subcommand in _GIT_ONLY_READS)
         return not reads or resource.script is not None

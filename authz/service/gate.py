@@ -158,6 +158,11 @@ class Gate:
     def report(self, token: str, call_id: str, outcome: pb.Outcome) -> None:
         """Nothing is recorded for a call that was never checked. While the log cannot be written, the outcome waits."""
         session = self.tokens.session(token)
+        if outcome == pb.OUTCOME_RESTED:
+            if spending.heavy_jobs(Sheet(self.books, project := self.judge.site(session).project), name_of(session)):
+                with self.books.writing(project) as sheet:
+                    spending.finish(sheet, name_of(session))
+            return
         if not call_id or outcome not in {pb.OUTCOME_RAN, pb.OUTCOME_FAILED}:
             raise InputError("an outcome needs the call's id, and what became of it")
         try:
@@ -222,6 +227,8 @@ class Gate:
                 case.fail("a human has frozen this session. Stop, and tell the user.").frozen = True
             elif any(_REQUEST in finding.query.parents for finding in case.findings) and not self._confined(case):
                 case.fail(_UNIDENTIFIED)
+            elif case.session.worker and not self.sandboxed(case.project):
+                case.fail("a worker needs the sandbox, which has been turned off here.")
         except PolicyError as error:
             cause = wording.safe(str(error), 1000)
             case.fail(f"the policy cannot be used, so every call is denied until a human mends it. {cause}")

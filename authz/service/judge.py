@@ -163,7 +163,7 @@ class Judge:
 
     def governs(self, session: Session, site: Site) -> bool:
         """A policy on disk is enough, so that losing the store does not switch the guard off."""
-        if not session.known_projects_only or site.project in self._projects.accepted:
+        if not session.known_projects_only or session.worker or site.project in self._projects.accepted:
             return True
         return site.project not in self._projects.withdrawn and os.path.isdir(f"{site.project}/{PROJECT_LAYER}")
 
@@ -177,11 +177,19 @@ class Judge:
         """The ground as this agent meets it, and how its work stands. Raises as `hear` does."""
         policy, standing = self._policy(site.project, session.profile), UNSUPERVISED
         if policy.engine.supervises or session.worker or session.task or always:
-            standing = stand(Sheet(self._books, site.project), session, policy.settings, spent)
+            standing = stand(Sheet(self._books, site.project), session, policy, spent)
             site = site._replace(worker=standing.worker, claims=standing.claims)
-            if standing.pinned not in {"", policy.version}:
-                policy = self._pinned(policy, standing.pinned, site.project)
-        return survey(self._places, policy, site), standing
+        return self.pinned(survey(self._places, policy, site), standing.pinned), standing
+
+    def pinned(self, ground: Ground, version: str) -> Ground:
+        if version in {"", ground.policy.version}:
+            return ground
+        return survey(self._places, self._pinned(ground.policy, version, ground.site.project), ground.site)
+
+    def last_ground(self, site: Site) -> Ground:
+        """Under the policy that was last in force, for when the present one cannot be used."""
+        layers = stored_layers(self._books.log.database, self._projects.last_version(site.project))
+        return survey(self._places, past_policy(layers, site.project, self._places.home, ""), site)
 
     def _policy(self, project: str, profile: str) -> Policy:
         accepted, held = project in self._projects.accepted, self._projects.held.get(project)

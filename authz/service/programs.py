@@ -30,6 +30,7 @@ class Login(Document):
 class Known(Document):
     version: Literal[1]
     lookers: frozenset[str]
+    exact: frozenset[str]
     in_place: frozenset[str]
     closed: tuple[str, ...]
     system: tuple[str, ...]

@@ -77,7 +77,8 @@ class Rights:
     @property
     def entries(self) -> set[str]:
         """The paths that it may need to create, remove or replace."""
-        approved = {path for path in map(os.fsdecode, self.ticket.approved_paths) if not self._in_place(path)}
+        named = map(os.fsdecode, [*self.ticket.approved_paths, *self.ticket.leased_entries])
+        approved = {path for path in named if not self._in_place(path)}
         missing = {path for path in self._hooks.paths if not os.path.lexists(path)}
         return approved | missing | self._checkouts.paths
 

@@ -1,16 +1,21 @@
 """Judging many paths at once, for an enforcement point."""
 
+import json
 import os
+
+from sqlalchemy import select
 
 from authz.access import Access, Action, File
 from authz.errors import InputError, PolicyError
-from authz.facts.claims import LOCKED
+from authz.facts.borders import holding
+from authz.facts.claims import LEASED
 from authz.facts.ground import Ground
 from authz.facts.queries import queries
 from authz.policy.engine import combine
 from authz.service import record, wording
 from authz.service.gate import Gate
 from authz.service.judge import MAX_OPERATIONS, Case
+from authz.store.tables import records
 from authz.text import encodable, label
 from authz.v1 import authz_pb2 as pb
 from authz.verdict import Verdict
@@ -32,25 +37,25 @@ def screen(gate: Gate, request: pb.ScreenPathsRequest) -> pb.ScreenPathsResponse
     try:
         ground, standing = gate.judge.stand(case.session, site, ALL)
     except PolicyError:
-        invalid = [pb.Rule(id="invalid-policy")]
-        for position, path in enumerate(map(os.fsdecode, request.paths)):
-            target = wording.safe(path, 1000)
-            found.refused.add(operation=position, action=action, target=target, verdict=pb.VERDICT_DENY, rules=invalid)
-        return found
+        return _all_refused(request)
     # What pauses an agent says nothing of a file, and the call that is looked back on may have brought it about.
     case.standing = standing._replace(work=standing.work.unpaused())
     engine, agent, context = ground.policy.engine, case.agent, case.context
-    found.policy_version, confined = ground.policy.version, case.session.confines and gate.sandboxed(site.project)
+    found.policy_version, own = ground.policy.version, []
+    walled = ground.policy.engine.supervises and _was_confined(gate, case, site.project, request.after_decision)
     for position, path in enumerate(map(os.fsdecode, request.paths)):
         name = path.rstrip("/") or "/"
-        if request.after_decision and (
-            gate.excuses.cover(request.token, name) or (confined and _anothers(ground, name))
-        ):
+        own.append(encodable(path))
+        if request.after_decision and gate.excuses.cover(request.token, name):
             continue
         file = File(name, follow=action is Action.READ, directory=path.endswith("/"))
         asked = queries(Access(action, file), ground, site.started_in)
         answers = [engine.answer(agent, query, context) for query, _ in asked]
-        if (observed := combine([answer.observed for answer in answers])).verdict is not Verdict.ALLOW:
+        observed = combine([answer.observed for answer in answers])
+        if walled and observed.verdict is Verdict.DENY and _behind_a_wall(ground, name):
+            found.refused.add(operation=position, verdict=pb.VERDICT_ALLOW, foreign=True)
+            own.pop()
+        elif observed.verdict is not Verdict.ALLOW:
             found.refused.add(
                 operation=position,
                 action=action,
@@ -61,20 +66,38 @@ def screen(gate: Gate, request: pb.ScreenPathsRequest) -> pb.ScreenPathsResponse
             )
     if request.after_decision:
         _log_violation(gate, case, site.project, request.after_decision, found)
-        _tell_task(gate, ground, standing, request)
+        _tell_task(gate, ground, standing, [path for path in own if not path.endswith("/")])
     return found
 
 
-def _anothers(ground: Ground, path: str) -> bool:
-    """The sandbox kept the call off such a file, so the change is its holder's."""
-    return LOCKED in ground.groups(path, directory=False)
+def _all_refused(request: pb.ScreenPathsRequest) -> pb.ScreenPathsResponse:
+    found, invalid = pb.ScreenPathsResponse(), [pb.Rule(id="invalid-policy")]
+    for position, path in enumerate(map(os.fsdecode, request.paths)):
+        target = wording.safe(path, 1000)
+        found.refused.add(
+            operation=position, action=request.action, target=target, verdict=pb.VERDICT_DENY, rules=invalid
+        )
+    return found
 
 
-def _tell_task(gate: Gate, ground: Ground, standing: Standing, request: pb.ScreenPathsRequest) -> None:
+def _was_confined(gate: Gate, case: Case, project: str, decision: str) -> bool:
+    """Whether the call was a command in the sandbox, and not a tool that runs outside it."""
+    if not (decision and case.session.confines and gate.sandboxed(project)):
+        return False
+    with gate.log.database.read() as connection:
+        body = connection.scalar(select(records.c.body).where(records.c.id == label(decision)))
+    return {operation["kind"] for operation in json.loads(body or "{}").get("operations", ())} == {"exec"}
+
+
+def _behind_a_wall(ground: Ground, path: str) -> bool:
+    """Neither it nor its directory was the agent's to write, so no command could have made or changed it."""
+    around = holding(ground, os.path.dirname(path), directory=True)
+    return ("Zone", "workspace") in around and LEASED not in around | ground.groups(path, directory=False)
+
+
+def _tell_task(gate: Gate, ground: Ground, standing: Standing, changed: list[str]) -> None:
     """A script's changes are known only now."""
     if standing.task:
-        changed = [encodable(os.fsdecode(path)) for path in request.paths if not path.endswith(b"/")]
-        changed = [path for path in changed if not _anothers(ground, path)]
         with gate.books.writing(ground.site.project) as sheet:
             holds.notice(Writer(sheet, standing.name, {"actor": standing.name}), ground, standing.task, changed)
 

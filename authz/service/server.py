@@ -110,6 +110,7 @@ class _Methods(Auditing):
             installed_at=INSTALLED_AT,
             public_key=self._gate.log.signer.public_key,
             frozen=sorted(self._gate.freezes.sessions | self._gate.freezes.fleet),
+            workers=[one.id for one in self._gate.books.workers() if one.state != "planned"],
             hub=json.dumps(self._gate.hub.status()) if self._gate.hub else "",
         )
 

@@ -6,6 +6,7 @@ import re
 
 from authz.access import UNKNOWN, Action, Command, Effect, File
 from authz.facts import paths
+from authz.facts.claims import LEASED
 from authz.policy.engine import approver_roles
 from authz.policy.query import Query
 from authz.service.judge import Case
@@ -34,12 +35,14 @@ def granted(case: Case) -> Ticket:
     command = "\n".join(operation.exec for operation in case.rewritten or case.call.operations if operation.exec)
     ticket = plain(case.call.token, case.cwd, case.call.tool, command)
     approved, changed, programs = set(), {Action.WRITE: set[bytes](), Action.DELETE: set[bytes]()}, set()
+    leased: set[bytes] = set()
     for finding in case.findings:
         resource, asked = finding.access.resource, finding.answer.enforced.verdict is Verdict.ASK
         if isinstance(resource, Command):
             programs.add(resource.program)
             ticket.installs_hooks |= Effect.INSTALL_HOOKS in resource.effects
         if isinstance(resource, File) and (path := _real(resource, case.cwd)):
+            leased |= {path} if finding.access.action in changed and LEASED in finding.query.parents else set()
             approved |= {path} if asked else set()
             changed.get(finding.access.action, set()).add(path)
         if asked:
@@ -51,6 +54,10 @@ def granted(case: Case) -> Ticket:
     changes = any(f.access.action in changed and not f.target.startswith("/dev/") for f in case.findings)
     ticket.only_looks = not changes and programs <= known().lookers
     ticket.replaces = not programs <= known().in_place
+    if programs <= known().exact and not any(
+        isinstance(r := f.access.resource, Command) and r.script for f in case.findings
+    ):
+        ticket.leased_entries.extend(sorted(leased))
     return ticket
 
 

@@ -46,6 +46,10 @@ class Projects:
                     "policy-changed", {"workspace": path, "policy_version": policy.version, "previous": previous}
                 )
 
+    def last_version(self, path: str) -> str:
+        with self._log.database.read() as connection:
+            return connection.scalar(select(projects.c.policy_version).where(projects.c.path == path)) or ""
+
     def _refresh(self) -> None:
         with self._log.database.write() as connection:
             rows = connection.execute(select(projects)).all()

@@ -12,7 +12,7 @@ class GetStatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class GetStatusResponse(_message.Message):
-    __slots__ = ("pid", "version", "started", "state_dir", "records", "projects", "installed_at", "public_key", "frozen", "hub")
+    __slots__ = ("pid", "version", "started", "state_dir", "records", "projects", "installed_at", "public_key", "frozen", "workers", "hub")
     PID_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
     STARTED_FIELD_NUMBER: _ClassVar[int]
@@ -22,6 +22,7 @@ class GetStatusResponse(_message.Message):
     INSTALLED_AT_FIELD_NUMBER: _ClassVar[int]
     PUBLIC_KEY_FIELD_NUMBER: _ClassVar[int]
     FROZEN_FIELD_NUMBER: _ClassVar[int]
+    WORKERS_FIELD_NUMBER: _ClassVar[int]
     HUB_FIELD_NUMBER: _ClassVar[int]
     pid: int
     version: str
@@ -32,8 +33,9 @@ class GetStatusResponse(_message.Message):
     installed_at: str
     public_key: str
     frozen: _containers.RepeatedScalarFieldContainer[str]
+    workers: _containers.RepeatedScalarFieldContainer[str]
     hub: str
-    def __init__(self, pid: _Optional[int] = ..., version: _Optional[str] = ..., started: _Optional[str] = ..., state_dir: _Optional[str] = ..., records: _Optional[int] = ..., projects: _Optional[_Iterable[str]] = ..., installed_at: _Optional[str] = ..., public_key: _Optional[str] = ..., frozen: _Optional[_Iterable[str]] = ..., hub: _Optional[str] = ...) -> None: ...
+    def __init__(self, pid: _Optional[int] = ..., version: _Optional[str] = ..., started: _Optional[str] = ..., state_dir: _Optional[str] = ..., records: _Optional[int] = ..., projects: _Optional[_Iterable[str]] = ..., installed_at: _Optional[str] = ..., public_key: _Optional[str] = ..., frozen: _Optional[_Iterable[str]] = ..., workers: _Optional[_Iterable[str]] = ..., hub: _Optional[str] = ...) -> None: ...
 
 class DirectRequest(_message.Message):
     __slots__ = ("directory", "command")

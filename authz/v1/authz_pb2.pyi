@@ -20,6 +20,7 @@ class Outcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     OUTCOME_UNSPECIFIED: _ClassVar[Outcome]
     OUTCOME_RAN: _ClassVar[Outcome]
     OUTCOME_FAILED: _ClassVar[Outcome]
+    OUTCOME_RESTED: _ClassVar[Outcome]
 VERDICT_UNSPECIFIED: Verdict
 VERDICT_ALLOW: Verdict
 VERDICT_MODIFY: Verdict
@@ -28,6 +29,7 @@ VERDICT_DENY: Verdict
 OUTCOME_UNSPECIFIED: Outcome
 OUTCOME_RAN: Outcome
 OUTCOME_FAILED: Outcome
+OUTCOME_RESTED: Outcome
 
 class Session(_message.Message):
     __slots__ = ("host", "workspace", "id", "subagent_id", "subagent_kind", "temp_dir", "known_projects_only", "profile", "settings_paths", "prompts", "confines", "worker", "task", "gate")
@@ -210,20 +212,22 @@ class Rule(_message.Message):
     def __init__(self, id: _Optional[str] = ..., reason: _Optional[str] = ..., layer: _Optional[str] = ..., source: _Optional[str] = ...) -> None: ...
 
 class AccessResult(_message.Message):
-    __slots__ = ("action", "target", "verdict", "rules", "observed", "operation")
+    __slots__ = ("action", "target", "verdict", "rules", "observed", "operation", "foreign")
     ACTION_FIELD_NUMBER: _ClassVar[int]
     TARGET_FIELD_NUMBER: _ClassVar[int]
     VERDICT_FIELD_NUMBER: _ClassVar[int]
     RULES_FIELD_NUMBER: _ClassVar[int]
     OBSERVED_FIELD_NUMBER: _ClassVar[int]
     OPERATION_FIELD_NUMBER: _ClassVar[int]
+    FOREIGN_FIELD_NUMBER: _ClassVar[int]
     action: str
     target: str
     verdict: Verdict
     rules: _containers.RepeatedCompositeFieldContainer[Rule]
     observed: Verdict
     operation: int
-    def __init__(self, action: _Optional[str] = ..., target: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., rules: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., observed: _Optional[_Union[Verdict, str]] = ..., operation: _Optional[int] = ...) -> None: ...
+    foreign: bool
+    def __init__(self, action: _Optional[str] = ..., target: _Optional[str] = ..., verdict: _Optional[_Union[Verdict, str]] = ..., rules: _Optional[_Iterable[_Union[Rule, _Mapping]]] = ..., observed: _Optional[_Union[Verdict, str]] = ..., operation: _Optional[int] = ..., foreign: _Optional[bool] = ...) -> None: ...
 
 class CheckRequest(_message.Message):
     __slots__ = ("call",)
@@ -374,7 +378,7 @@ class ReportOutcomeResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class Ticket(_message.Message):
-    __slots__ = ("token", "cwd", "tool", "command", "approved_paths", "approver_roles", "approved_queries", "writes", "deletes", "only_looks", "replaces", "installs_hooks", "environment", "credentials", "checkouts", "known", "work", "leases")
+    __slots__ = ("token", "cwd", "tool", "command", "approved_paths", "approver_roles", "approved_queries", "writes", "deletes", "only_looks", "replaces", "installs_hooks", "environment", "credentials", "checkouts", "known", "work", "leases", "leased_entries")
     class EnvironmentEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -400,6 +404,7 @@ class Ticket(_message.Message):
     KNOWN_FIELD_NUMBER: _ClassVar[int]
     WORK_FIELD_NUMBER: _ClassVar[int]
     LEASES_FIELD_NUMBER: _ClassVar[int]
+    LEASED_ENTRIES_FIELD_NUMBER: _ClassVar[int]
     token: str
     cwd: str
     tool: str
@@ -418,7 +423,8 @@ class Ticket(_message.Message):
     known: _containers.RepeatedScalarFieldContainer[bytes]
     work: str
     leases: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, token: _Optional[str] = ..., cwd: _Optional[str] = ..., tool: _Optional[str] = ..., command: _Optional[str] = ..., approved_paths: _Optional[_Iterable[bytes]] = ..., approver_roles: _Optional[_Iterable[str]] = ..., approved_queries: _Optional[_Iterable[str]] = ..., writes: _Optional[_Iterable[bytes]] = ..., deletes: _Optional[_Iterable[bytes]] = ..., only_looks: _Optional[bool] = ..., replaces: _Optional[bool] = ..., installs_hooks: _Optional[bool] = ..., environment: _Optional[_Mapping[str, str]] = ..., credentials: _Optional[_Iterable[str]] = ..., checkouts: _Optional[_Iterable[bytes]] = ..., known: _Optional[_Iterable[bytes]] = ..., work: _Optional[str] = ..., leases: _Optional[_Iterable[str]] = ...) -> None: ...
+    leased_entries: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, token: _Optional[str] = ..., cwd: _Optional[str] = ..., tool: _Optional[str] = ..., command: _Optional[str] = ..., approved_paths: _Optional[_Iterable[bytes]] = ..., approver_roles: _Optional[_Iterable[str]] = ..., approved_queries: _Optional[_Iterable[str]] = ..., writes: _Optional[_Iterable[bytes]] = ..., deletes: _Optional[_Iterable[bytes]] = ..., only_looks: _Optional[bool] = ..., replaces: _Optional[bool] = ..., installs_hooks: _Optional[bool] = ..., environment: _Optional[_Mapping[str, str]] = ..., credentials: _Optional[_Iterable[str]] = ..., checkouts: _Optional[_Iterable[bytes]] = ..., known: _Optional[_Iterable[bytes]] = ..., work: _Optional[str] = ..., leases: _Optional[_Iterable[str]] = ..., leased_entries: _Optional[_Iterable[bytes]] = ...) -> None: ...
 
 class ConfineRequest(_message.Message):
     __slots__ = ("ticket", "call", "environment", "host_program")

@@ -101,12 +101,14 @@ class Books:
             return {"starting": "indeterminate", "running": "recovery"}.get(worker.state, worker.state)
         return worker.state
 
+    def workers(self) -> list[Worker]:
+        return [one for (kind, _), shelf in self.shelves.items() if kind is Worker for one in shelf.by_id.values()]
+
     def keep_house(self) -> None:
         """Write down what time alone has changed."""
         now, shelves = self.clock(), self.shelves
         due = {place for (_, place), shelf in shelves.items() if shelf.expiries and shelf.expiries[0] <= now}
-        workers = (worker for (kind, _), shelf in shelves.items() if kind is Worker for worker in shelf.by_id.values())
-        for workspace in due | {worker.workspace for worker in workers if self.state_of(worker) != worker.state}:
+        for workspace in due | {worker.workspace for worker in self.workers() if self.state_of(worker) != worker.state}:
             with self.writing(workspace) as sheet:
                 sheet.end_expired()
                 for worker in sheet.live(Worker):
@@ -181,6 +183,8 @@ class Sheet:
             for fact in self.shelf(kind).by_id.values():
                 if not fact.stands(self.now):
                     self.put(fact.but(ended="expired"))
+                    if kind is Worker:
+                        self.release(fact.id, "its plan has expired")
 
     def release(self, holder: str, why: str) -> None:
         """End all that a holder has."""

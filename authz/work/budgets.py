@@ -31,7 +31,12 @@ def borrow(desk: Desk, *, kind: Name, amount: Amount) -> list[Body]:
         raise InputError(f"borrowing needs both `each` and `pool` under `[budgets.{kind}]`")
     share = min(-(-100 * account.borrowed[kind] // budget.each), 1 << 62)
     desk.ask("request", desk.standing.task, request={"borrowed_percent": share})
-    if amount > (left := limit - pool.spent.get(kind, 0)):
+    promised = sum(
+        min(one.borrowed[kind], max((allowance(one, kind, budget) or 0) - one.spent.get(kind, 0), 0))
+        for one in sheet.live(Account)
+        if kind in one.borrowed
+    )
+    if amount > (left := limit - pool.spent.get(kind, 0) - promised):
         raise RefusedError(f"the pool has only {max(left, 0)} {kind} left")
     desk.note("budget-borrowed", f"{amount} {kind} by {account.id}", task=desk.standing.task)
     return [_shown(desk, sheet.put(account), kind)]

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from authz.errors import InputError
+from authz.errors import InputError, PolicyError
 from authz.policy.documents import complaint
 from authz.policy.query import Principal
 from authz.service import approvals, wording
@@ -20,8 +20,12 @@ from authz.work.desk import VERBS, Desk, RefusedError, Runner
 from authz.work.models import Answer
 from authz.work.standing import Standing
 from authz.work.tasks import evidence, moves, viewing  # noqa: F401 - likewise
+from authz.work.tasks.model import Task
 
 MAX_BYTES = 1 << 20
+
+# A mistake in the policy must not keep a human from ending work, or lose a worker's end.
+_ENDING = frozenset("worker.beat worker.end worker.list worker.stop worker.reconcile lease.list lease.revoke".split())  # noqa: SIM905
 
 
 def of_agent(gate: Gate, session: Session, command: Command, run: Runner) -> str:
@@ -33,7 +37,13 @@ def of_agent(gate: Gate, session: Session, command: Command, run: Runner) -> str
 
 def of_human(gate: Gate, directory: str, command: Command, run: Runner) -> str:
     session = gate.tokens.session(gate.tokens.issue(Session(host="cli", workspace=directory)))
-    ground = gate.judge.ground(gate.judge.site(session), "")
+    site = gate.judge.site(session)
+    try:
+        ground = gate.judge.ground(site, "")
+    except PolicyError:
+        if command.verb not in _ENDING or not gate.projects.last_version(site.project):
+            raise
+        ground = gate.judge.last_ground(site)
     asker: tuple[Principal, Standing] = approvals.human(ground.policy, gate.user), Standing(f"user:{gate.user}")
     return carry_out(Desk(gate, ground, asker, command.verb, run), command)
 
@@ -45,6 +55,9 @@ def carry_out(desk: Desk, command: Command) -> str:
     key = hashlib.sha256(desk.name.encode() + command.SerializeToString(deterministic=True)).hexdigest()
     if command.id and (known := desk.view.find(Answer, key)):
         return json.dumps(known.result)
+    named = command.verb.startswith("task.") and command.verb not in {"task.propose", "task.cancel"}
+    if named and (task := desk.view.find(Task, str(arguments.get("task")).strip())):
+        desk.hold_to(task)
     try:
         with desk.transaction:
             result = desk.perform(command, arguments)

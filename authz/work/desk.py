@@ -3,14 +3,16 @@
 import secrets
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from pydantic import ConfigDict, validate_call
 
-from authz.errors import ServiceError
+from authz.errors import InputError, ServiceError
 from authz.facts.ground import Ground
+from authz.facts.snapshots import Snapshots
 from authz.policy import records
+from authz.policy.config import Check
 from authz.policy.engine import Ruling
 from authz.policy.query import Agent, Context, Human, Principal, Query
 from authz.service.gate import Gate
@@ -80,6 +82,21 @@ class Desk:
     def perform(self, command: Command, arguments: dict[str, Any]) -> object:
         here = partial(VERBS[command.verb], self, **arguments)
         return self.gate.hub.sharing.perform(self, command, arguments, here) if self.gate.hub else here()
+
+    @cached_property
+    def repository(self) -> Snapshots:
+        """For questions about what is committed."""
+        return Snapshots(self.project, self.gate.places.task_files("none"), self.ground.home)
+
+    def gate_named(self, name: str) -> Check:
+        if name not in self.settings.gates:
+            raise InputError(f"there is no `[gates.{name}]`: the policy has {', '.join(self.settings.gates) or 'none'}")
+        return self.settings.gates[name]
+
+    def hold_to(self, task: Task) -> None:
+        """Whoever asks, a task is ruled on under the policy that it began with too."""
+        self.ground = self.gate.judge.pinned(self.ground, task.policy_version)
+        self.policy = self.ground.policy
 
     def new(self, prefix: str) -> dict[str, Any]:
         """The fields of a new fact."""

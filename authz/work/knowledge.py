@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from datetime import date
 
 from authz.errors import InputError, PolicyError
-from authz.facts.snapshots import Snapshots
 from authz.files import replace_file, without_waiting
 from authz.places import PROJECT_LAYER
 from authz.policy.layout import KNOWLEDGE
@@ -17,6 +16,8 @@ from authz.work.lessons import Candidate, Lesson
 
 CHARACTERS = 8000
 MAX_CANDIDATES = 200
+
+_ANY_FILE = ("/a name that no scope singles out",)
 
 
 def pinned(desk: Desk, scope: tuple[str, ...]) -> list[Lesson]:
@@ -35,7 +36,7 @@ def pinned(desk: Desk, scope: tuple[str, ...]) -> list[Lesson]:
 
 def pin(lesson: Lesson) -> Body:
     content = digest(lesson.model_dump(mode="json"))[:16]
-    return {"id": lesson.id, "revision": lesson.revision, "digest": content, "checks": list(lesson.checks)}
+    return lesson.model_dump(mode="json", include={"id", "revision", "checks", "text"}) | {"digest": content}
 
 
 def brief(found: Sequence[Lesson]) -> str:
@@ -73,7 +74,7 @@ def activate(desk: Desk, *, candidate: Name) -> Body:
     found = _waiting(desk, candidate)
     # A new revision takes the place of the last, so it reaches as far as either.
     replaced = [one for one in _active(desk) if one.id == found.lesson.id]
-    wide = any(one.applies_to(("/\\ any file",)) for one in (found.lesson, *replaced))
+    wide = any(one.applies_to(_ANY_FILE) for one in (found.lesson, *replaced))
     desk.ask("request", request={"project_wide": wide, "confirmations": len(found.confirmations)})
     who = f"submitted by {found.author}" + "".join(f", confirmed by {name}" for name in found.confirmations)
     provenance = f"{found.lesson.provenance[:1500]} ({who[:300]}, activated by {desk.name})"
@@ -149,9 +150,7 @@ def _active(desk: Desk) -> list[Lesson]:
 
 def _committed(desk: Desk, lesson: Lesson) -> dict[str, str]:
     paths = [*lesson.paths, *lesson.dependencies]
-    return (
-        Snapshots(desk.project, desk.gate.places.task_files("none"), desk.ground.home).committed(paths) if paths else {}
-    )
+    return desk.repository.committed(paths) if paths else {}
 
 
 def _basis(committed: dict[str, str]) -> str | None:
@@ -161,14 +160,14 @@ def _basis(committed: dict[str, str]) -> str | None:
 def _staleness(desk: Desk, lesson: Lesson) -> str:
     if lesson.review < desk.view.now.astimezone().date():
         return f"its review was due on {lesson.review}"
-    if _basis(_committed(desk, lesson)) != lesson.basis:
-        return "its paths or dependencies have changed" if lesson.basis else "it has no `basis`: renew it"
+    if lesson.basis and _basis(_committed(desk, lesson)) != lesson.basis:
+        return "its paths or dependencies have changed"
     return ""
 
 
 def _check_gates(desk: Desk, lesson: Lesson) -> None:
-    if unknown := [name for name in lesson.checks if name not in desk.settings.gates]:
-        raise InputError(f"lesson `{lesson.id}` checks `{unknown[0]}`, but there is no `[gates.{unknown[0]}]`")
+    for name in lesson.checks:
+        desk.gate_named(name)
 
 
 def _fitted(desk: Desk, lesson: Lesson) -> Lesson:

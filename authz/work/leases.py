@@ -72,7 +72,13 @@ def grant(  # noqa: PLR0913 - one an option
         raise InputError("`--uses` counts changes to files: grant commits or full access in a lease of their own")
     if full_access and (to == EVERY_AGENT or write or not delete):
         raise InputError("full access is for one holder and all files: give `--to`, and no `--write` or `--no-delete`")
+    if odd := next(
+        (glob for glob in write if glob.startswith(f"{desk.project}/") or re.match(r"[^{]*(\*,|, )", glob)), None
+    ):
+        raise InputError(f"`{odd}` would match nothing: give each glob by itself, and from the workspace's root")
     holder, task = holder_named(desk.sheet, to)
+    if not full_access and (worker := desk.sheet.find(Worker, holder)) and not worker.writes:
+        raise InputError(f"`{holder}` is a read-only worker, so only `--full-access` would let it write")
     desk.ask("grant", task, request={"seconds": seconds, "full_access": full_access})
     lease = Lease(
         **desk.new("l"),

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, String
 
 from authz.errors import PolicyError
 from authz.policy.config import Word
-from authz.policy.documents import Document, read_yaml
+from authz.policy.documents import Document, OneOrMore, read_yaml
 from authz.redact import redact
 from authz.work import scopes
 from authz.work.fields import Path
@@ -34,13 +34,13 @@ class Lesson(Document):
     revision: PositiveInt = 1
     kind: Literal["guardrail", "pitfall", "verification"]
     text: _Text
-    scope: scopes.Scope = ()
+    scope: Annotated[scopes.Scope, OneOrMore] = ()
     """Empty for the whole project."""
 
     topic: Word | None = None
     """Two lessons on one topic conflict where their scopes overlap."""
 
-    checks: tuple[Word, ...] = Field((), max_length=20)
+    checks: Annotated[tuple[Word, ...], OneOrMore] = Field((), max_length=20)
     paths: tuple[Path, ...] = Field((), max_length=50)
     dependencies: tuple[Path, ...] = Field((), max_length=50)
     basis: Word | None = None

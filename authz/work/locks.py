@@ -10,7 +10,7 @@ from authz.work import exclusion, leases, scopes
 from authz.work.desk import Desk, RefusedError, verb
 from authz.work.exclusion import Hold
 from authz.work.fields import Name, Prose, Seconds
-from authz.work.models import Lock, LockKind, LockMode
+from authz.work.models import HEAVY, Lease, Lock, LockKind, LockMode
 
 DEFAULT_S = 3600
 MAX_EACH = 200
@@ -34,7 +34,11 @@ def acquire(  # noqa: PLR0913 - one an option
         TypeAdapter(scopes.Scope).validate_python([name])
     seconds = seconds or (None if desk.standing.worker else DEFAULT_S)
     sheet, task = desk.sheet, desk.standing.task
-    desk.ask("request", task, request={"seconds": seconds or 0})
+    if (kind, name) == ("resource", HEAVY):
+        raise InputError(f"`{HEAVY}` is the service's own lock")
+    own_leases = [lease for lease in sheet.live(Lease) if lease.holder in desk.standing.holders]
+    leased = kind == "file" and any(scopes.overlap([name], lease.write) for lease in own_leases)
+    desk.ask("request", task, request={"seconds": seconds or 0, "lock_kind": kind, "lock_mode": mode, "leased": leased})
     own = [lock for lock in sheet.live(Lock) if lock.holder == desk.name]
     before = next((lock for lock in own if (lock.kind, lock.name, lock.mode) == (kind, name, mode)), None)
     if before is None and len(own) >= MAX_EACH:

@@ -21,7 +21,7 @@ from authz.work import knowledge, leases, scopes, worktrees
 from authz.work.desk import Desk, RefusedError, verb
 from authz.work.fields import Name, Seconds, digest
 from authz.work.models import Lease, Worker
-from authz.work.standing import GATE_ROLE, launched, stand, writers
+from authz.work.standing import GATE_ROLE, check_enforced, launched, stand, writers
 from authz.work.tasks import moves
 from authz.work.tasks.model import Task
 
@@ -97,7 +97,8 @@ def launch(desk: Desk, *, fingerprint: Name, start: Start) -> Body:
     if lease := _check(desk, worker, order):
         leases.issue(desk, lease)
     if worker.task:
-        began = {"worker": worker.id, "writes": worker.writes, "knowledge": planned["knowledge"]}
+        develops = worker.writes and worker.profile.role != "tester"
+        began = {"worker": worker.id, "develops": develops, "knowledge": planned["knowledge"]}
         desk.writer().add(sheet.get(Task, worker.task), "joined", began, worker.id)
     signer = desk.gate.log.signer
     bound = planned | {"fingerprint": fingerprint, "workspace": desk.project, "time": sheet.now.isoformat()}
@@ -126,6 +127,7 @@ def _planned(desk: Desk, fingerprint: str) -> Worker:
 def _profile(desk: Desk, order: Order) -> WorkerProfile:
     desk.supervised()
     worktrees.need_sandbox(desk)
+    check_enforced(desk.policy)
     profiles = desk.settings.workers
     if order.profile not in profiles:
         raise InputError(f"there is no `[workers.{order.profile}]`: the policy has {', '.join(profiles) or 'none'}")
@@ -205,7 +207,7 @@ def _check(desk: Desk, worker: Worker, order: Order) -> Lease | None:
     facts |= {"effort": profile.effort or "", "leased": bool(order.write), "workers": len(launched(sheet))}
     facts["task_writers"] = len(writers(sheet, task.id)) if task else 0
     session = Session(host=profile.host, id=worker.id, task=worker.task)
-    desk.standing = desk.standing._replace(work=stand(sheet, session, desk.settings).work)
+    desk.standing = desk.standing._replace(work=stand(sheet, session, desk.policy).work)
     agent = Agent(profile.host, "", profile.role, worker.task)
     desk.insist(desk.ruling(Query("dispatch", ("Role", profile.role)), agent, launch=facts), worker.task)
     if not order.write:

@@ -7,10 +7,11 @@ import json
 import secrets
 from datetime import timedelta
 
-from authz.access import Action
+from authz.access import Action, Effect
 from authz.facts.claims import DELETABLE, LEASED
 from authz.policy.query import Context
-from authz.service.judge import Case
+from authz.service.footprint import runs_code
+from authz.service.judge import Case, Finding
 from authz.text import label
 from authz.v1.authz_pb2 import Ticket
 from authz.verdict import Verdict
@@ -28,7 +29,7 @@ def refresh(case: Case, sheet: Sheet) -> None:
     """Rule again if another call has changed the facts meanwhile."""
     if case.failure or case.policy is None:
         return
-    fresh = stand(sheet, case.session, case.policy.settings, case.spent)
+    fresh = stand(sheet, case.session, case.policy, case.spent)
     if fresh.holders != case.standing.holders:
         case.fail("its task's lease has changed hands meanwhile. Repeat it.")
     elif fresh.work != case.standing.work:
@@ -74,11 +75,15 @@ def spend(case: Case, sheet: Sheet, ticket: Ticket | None) -> None:
         sheet.put(lock)
 
 
-def finish(sheet: Sheet, holder: str, call_id: str) -> None:
-    """The call has run, so its heavy job is over."""
-    for lock in sheet.live(Lock):
-        if (lock.holder, lock.call) == (holder, label(call_id)):
-            sheet.put(lock.but(ended="the call has ended"))
+def heavy_jobs(sheet: Sheet, holder: str, call_id: str = "") -> list[Lock]:
+    """Those of one call, or with none of any."""
+    own = (lock for lock in sheet.live(Lock) if lock.holder == holder and lock.call)
+    return [lock for lock in own if label(call_id) in {"", lock.call}]
+
+
+def finish(sheet: Sheet, holder: str, call_id: str = "") -> None:
+    for lock in heavy_jobs(sheet, holder, call_id):
+        sheet.put(lock.but(ended="the call has ended"))
 
 
 def _notice(case: Case, sheet: Sheet) -> None:
@@ -116,12 +121,16 @@ def _relied_on(case: Case, sheet: Sheet, ticket: Ticket | None) -> list[Lease] |
                 return None
             best = min(leases, key=lambda lease: (lease.uses is not None, lease.id not in chosen))
             chosen[best.id] = best
-    if ticket and not ticket.only_looks:
+    if ticket and any(map(_may_write, case.findings)):
         # Its processes may write wherever it has a lease.
         chosen |= {
             lease.id: lease for lease in shelf.values() if lease.holder in case.standing.holders and usable(lease)
         }
     return [lease for lease in chosen.values() if lease.uses is not None]
+
+
+def _may_write(finding: Finding) -> bool:
+    return runs_code(finding.access.resource) and ("Effect", Effect.REQUEST.value) not in finding.query.parents
 
 
 def _is_heavy(case: Case) -> bool:

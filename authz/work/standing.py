@@ -1,14 +1,15 @@
 """From a session to all that Cedar is told of its work."""
 
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
 from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 
+from authz.errors import InputError
 from authz.facts import claims
 from authz.facts.claims import Claim, Claims
-from authz.policy.compile import Settings
+from authz.policy.compile import Policy
 from authz.policy.config import Budget, Shared
 from authz.policy.query import Agent, Work
 from authz.text import label
@@ -60,17 +61,21 @@ def name_of(session: Session) -> str:
     return session.worker.partition(".")[0] or (f"session:{label(session.id)}" if session.id else session.host)
 
 
-def stand(sheet: Sheet, session: Session, settings: Settings, spent: frozenset[str] | None = LIVE) -> Standing:
+def stand(sheet: Sheet, session: Session, policy: Policy, spent: frozenset[str] | None = LIVE) -> Standing:
     """With `spent`, a lease that has a number of uses counts only if it is named there.
 
     Raises:
-        InputError: the session is of a worker that this workspace does not know.
+        InputError: the session is of a worker or task that this workspace does not know, or cannot hold.
 
     """
-    name = name_of(session)
+    name, settings = name_of(session), policy.settings
     worker = sheet.get(Worker, name) if session.worker else None
     task_id = worker.task if worker else label(session.task)
     task = sheet.find(Task, task_id) if task_id else None
+    if worker:
+        check_enforced(policy)
+    elif task is None and task_id.startswith("t-") and policy.engine.supervises:
+        raise InputError(f"there is no task `{task_id}` here: the user must mend CEDARGATE_TASK")
     role = worker.profile.role if worker else GATE_ROLE if session.gate else ""
     holders = {name} if role or task else {name, session.host, EVERY_AGENT}
     if task and (worker.writes if worker else not writers(sheet, task.id)):
@@ -97,6 +102,12 @@ def stand(sheet: Sheet, session: Session, settings: Settings, spent: frozenset[s
     if task:
         work = work._replace(task_state=task.state, held=bool(task.holds), drift=task.drift.score, passed=task.passed)
     return standing._replace(work=work, pinned=task.policy_version if task else "")
+
+
+def check_enforced(policy: Policy) -> None:
+    """A worker's host has its own prompts and sandbox off, so nothing else would hold it."""
+    if policy.settings.observed_anywhere or not policy.engine.supervises:
+        raise InputError('a worker needs the supervised preset in force, and no layer with `mode = "observe"`')
 
 
 def writers(sheet: Sheet, task: str) -> list[Worker]:
@@ -128,8 +139,9 @@ def _with_budgets(work: Work, sheet: Sheet, standing: Standing, budgets: Mapping
     if not accounts:
         return work
     own, pool, calls = accounts.get(standing.account), accounts.get(POOL), accounts.get(standing.worker)
+    counted = filter(None, [calls, pool]) if standing.worker and CALLS in budgets else ()
     return work._replace(
-        out_of_calls=calls is not None and CALLS in budgets and _used_up(calls, CALLS, budgets[CALLS]),
+        out_of_calls=any(_used_up(account, CALLS, budgets[CALLS]) for account in counted),
         spent_percent=min(percent(own, budgets), 1 << 62) if own else 0,
         pool_empty=pool is not None and any(_used_up(pool, kind, budget) for kind, budget in budgets.items()),
     )
@@ -139,10 +151,7 @@ def _with_shared(work: Work, holder: str, shared: Shared, fleet: FleetFacts | No
     """While they are not known, another holds each lock, and each pool is empty."""
     own, others, empty = set[str](), set(shared.locks), bool(shared.pools)
     if fleet is not None:
-        held = [
-            (lock.holder == holder + fleet.suffix, f"{lock.kind}:{lock.name}") for lock in fleet.locks if lock.excludes
-        ]
-        own, others = ({name for mine, name in held if mine is wanted} & shared.locks for wanted in (True, False))
+        own, others = (names & shared.locks for names in _things(fleet.locks, {holder + fleet.suffix}))
         empty = fleet.pool is not None and any(_used_up(fleet.pool, *budget) for budget in shared.budgets.items())
     return work._replace(
         locks=work.locks - shared.locks | own,
@@ -170,17 +179,23 @@ def _holdings(
     others = {glob for lease in standing if lease.holder not in who.holders for glob in lease.write}
     others |= {lock.name for lock in held if lock.kind == "file" and lock.holder not in who.holders}
     found.append(Claim(tuple(sorted(others)), frozenset([claims.LOCKED])))
-    things = [(lock.holder in who.holders, f"{lock.kind}:{lock.name}") for lock in held if lock.kind != "file"]
-    heavy = f"resource:{HEAVY}"
+    (mine, theirs), heavy = _things(held, who.holders), f"resource:{HEAVY}"
     work = Work(
         commits=any(lease.commit for lease in own),
         full_access=any(lease.full_access for lease in own),
-        heavy_running=(False, heavy) in things,
-        locks=frozenset(name for mine, name in things if mine and name != heavy),
-        locks_of_others=frozenset(name for mine, name in things if not mine and name != heavy),
+        heavy_running=heavy in theirs,
+        locks=frozenset(mine - {heavy}),
+        locks_of_others=frozenset(theirs - {heavy}),
     )
     used_up = (lease for lease in standing if lease.used_up and lease.holder in who.holders)
     return claims.interned(tuple(found), who.root), work, frozenset(key for one in used_up for key in one.spenders)
+
+
+def _things(locks: Iterable[Lock], holders: Container[str]) -> tuple[set[str], set[str]]:
+    """What these holders have to themselves, and what others keep them from. Files are zones instead."""
+    named = [(f"{lock.kind}:{lock.name}", lock) for lock in locks if lock.excludes and lock.kind != "file"]
+    own = {name for name, lock in named if lock.holder in holders and lock.mode == "write"}
+    return own, {name for name, lock in named if lock.holder not in holders}
 
 
 def _counts(lease: Lease, spent: frozenset[str] | None) -> bool:

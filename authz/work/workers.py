@@ -6,6 +6,7 @@ Without them it is `indeterminate` or in `recovery`, and keeps all that it holds
 
 import hashlib
 import os
+import shutil
 import signal
 import tempfile
 import time
@@ -127,6 +128,7 @@ def _close(desk: Desk, worker: Worker, reason: str, code: int | None) -> Body:
     if worker.ended:
         return worker.shown()
     left = _uncommitted(desk, worker)
+    shutil.rmtree(worker.plan["temp"], ignore_errors=True)
     sheet = desk.sheet
     if (worker := sheet.get(Worker, worker.id)).ended:
         return worker.shown()

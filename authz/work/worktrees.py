@@ -21,6 +21,10 @@ def need_sandbox(desk: Desk) -> None:
 
 def chosen(desk: Desk, given: str, bound: str = "") -> str:
     """The one that a task is `bound` to, else the one given, else the one that the command was run in."""
+    top = found.top if (found := git.checkout(desk.project)) else desk.project
+    if given + desk.project[len(top) :] in git.copies(desk.project):
+        given += desk.project[len(top) :]
+    bound = bound if os.path.isdir(bound) or not given else ""
     if bound and given not in {"", bound}:
         raise InputError(f"the task has its worktree, `{bound}`")
     path = bound or given or desk.ground.site.root_of(desk.ground.site.started_in)
@@ -32,7 +36,7 @@ def chosen(desk: Desk, given: str, bound: str = "") -> str:
 
 
 def check_unshared(desk: Desk, worktree: str, task: str) -> None:
-    users = [(one.id, one.id) for one in desk.view.live(Task) if one.worktree == worktree and one.occupies]
+    users = [(one.id, one.id) for one in desk.view.live(Task) if one.worktree == worktree]
     users += [(one.id, one.task) for one in launched(desk.view) if one.worktree == worktree]
     if other := next((name for name, its_task in users if its_task != task), None):
         raise RefusedError(f"`{worktree}` is in use by {other}: add a worktree with `git worktree add`", task)

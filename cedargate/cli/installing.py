@@ -103,7 +103,7 @@ def init(  # noqa: PLR0913 - one an option
         if doing == "observes" and (others := {r.layer for r in (*limits.denies, *limits.asks)} - {"builtin"}):
             terminal.say(f"The rules of the {' and '.join(sorted(others))} layer are still enforced.")
         terminal.say(f"The policy is in {setup.layer}{': commit it' if setup.project else ''}.")
-        if limits.supervised:
+        if limits.supervised and doing == "governs":
             terminal.say("Agents change nothing without a lease: `cedargate lease grant --write 'src/**' --for 1h`.")
         terminal.say("Start your agent as usual, then run `cedargate log`.")
         for line in (*limits.notices, *problems):
@@ -119,6 +119,8 @@ def uninstall(*, host: Hosts = None, user: User = False, yes: Yes = False, as_js
     places, here = Places.from_environment(), os.getcwd()
     before = Setup(places, None).installs()
     setup = Setup(places, None if user else before.holding(here))
+    if os.path.isdir(places.worker_temps) and (workers := Admin(places).status().workers):
+        raise InputError(f"only the hooks hold {', '.join(workers)}: run `cedargate worker stop` on each first")
     changes = _carry_out(setup.uninstall(host or []), setup, yes=yes, as_json=as_json)
     installs = setup.installs()
     if setup.project and not installs.hosts(setup.project) and (changes or before.hosts(setup.project)):

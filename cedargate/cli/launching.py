@@ -107,4 +107,6 @@ def _show(found: Found, *, as_json: bool) -> None:
         }
     )
     if found["state"] == "planned":
+        if planned["profile"]["mode"] != "read-only" and not (lease or planned["task"]):
+            terminal.say(f"It can change nothing until you run `cedargate lease grant --to {found['id']}`.")
         terminal.say(f"Start it with `cedargate worker launch {found['fingerprint']}`.")

@@ -1,5 +1,6 @@
 """`lease`, `lock` and `budget`."""
 
+import re
 import time
 from typing import Annotated, Literal
 
@@ -45,7 +46,14 @@ def grant(  # noqa: PLR0913 - one an option
     as_json: AsJson = False,
 ) -> None:
     """Let an agent change these files, and nobody else."""
+    from hooks import hosts
+
     wanted = {"write": write or [], "delete": not no_delete, "commit": commit, "full_access": full_access}
+    if not re.match(r"\*$|[wt]-|session:|host:", to) and to not in hosts.NAMES:
+        raise typer.BadParameter(
+            f"`{to}` is no worker or task, nor one of {', '.join(hosts.NAMES)}. A framework is `host:NAME`"
+        )
+    to = to.removeprefix("host:")
     whom = "this workspace's agents" if to == "*" else to
     if what := _granted(wanted):
         showing.confirm(f"Grant {whom}: {what}, for {seconds / 60:g} minutes?", yes=yes)

@@ -58,12 +58,18 @@ def start(
     name: _Id,
     *,
     worktree: Annotated[str, typer.Option(metavar="DIR", help="The default is the one that you are in.")] = "",
+    no_tests: Annotated[
+        bool, typer.Option("--no-tests", help="Take a gate that gives no count as having none.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Give it a worktree of its own, and count the tests there. Its gates will get your PATH."""
     environment = {key: value for key, value in os.environ.items() if re.fullmatch(_GATES_GET, key)}
     place = worktree and os.path.abspath(worktree)
-    _moved(ask("task.start", task=name, worktree=place, environment=environment), as_json=as_json)
+    found = ask("task.start", task=name, worktree=place, environment=environment, no_tests=no_tests)
+    for gate, count in () if as_json else found["baseline"].items():
+        terminal.say(f"Gate {gate} starts with {count} tests.")
+    _moved(found, as_json=as_json)
 
 
 @app.command()
@@ -225,7 +231,7 @@ def show(name: _Id, *, as_json: AsJson = False) -> None:
             for text in one[kind]
         ],
         "waived": ", ".join(found["waived"]),
-        "knowledge": ", ".join(found["pins"]),
+        "knowledge": [f"{name}: {pin['text']}" for name, pin in found["pins"].items()],
         "lacks": [
             f"{kind.replace('_', ' ')}: {', '.join(some[:10])}" for kind, some in found.get("lacking", {}).items()
         ],

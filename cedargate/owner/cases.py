@@ -18,7 +18,7 @@ from authz.facts.ground import Ground, Site, survey
 from authz.places import Places
 from authz.policy import records
 from authz.policy.compile import Policy
-from authz.policy.documents import Document, read_yaml
+from authz.policy.documents import Document, OneOrMore, read_yaml
 from authz.policy.engine import GOVERNANCE, Answer
 from authz.policy.globs import within
 from authz.policy.query import Query, Work, file_query
@@ -36,12 +36,7 @@ SUFFIXES = ("_test.yaml", "_test.yml")
 _KINDS = ("read", "write", "delete", "exec", "network", "dispatch", "use", "search", "unknown_tool")
 _SUPPOSED = ("govern", "launch", "audit", "waive")
 
-
-def _listed(given: object) -> object:
-    return [given] if isinstance(given, str) else given
-
-
-_Texts = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+_Texts = Annotated[tuple[str, ...], OneOrMore]
 _Verdict = Annotated[Verdict, BeforeValidator(lambda word: str(word).lower())]
 _Moment = Annotated[datetime, AfterValidator(lambda moment: moment if moment.tzinfo else moment.replace(tzinfo=UTC))]
 
@@ -77,8 +72,8 @@ class Expectation(Document):
 
     role: str = ""
     human: bool = False
-    leased: Annotated[Scope, BeforeValidator(_listed)] = ()
-    locked: Annotated[Scope, BeforeValidator(_listed)] = ()
+    leased: Annotated[Scope, OneOrMore] = ()
+    locked: Annotated[Scope, OneOrMore] = ()
     work: Work = Work()
     facts: _Facts = _Facts()
 

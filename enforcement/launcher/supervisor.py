@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -53,7 +52,6 @@ def supervise(places: Places, order: dict[str, Any]) -> None:
             host.wait(GRACE_S)
     _end_descendants(places.state)
     status, deadline = host.wait(), time.monotonic() + REPORT_S
-    shutil.rmtree(plan["temp"], ignore_errors=True)
     while time.monotonic() < deadline:
         with suppress(CedargateError):
             tell("worker.end", status=status)

@@ -54,7 +54,10 @@ def settle(call: OpenCall, outcome: str, unwatched: list[str]) -> None:
 
 
 def violations(call: OpenCall, screen: Screen) -> list[Record]:
-    """Changes that the policy would have refused. What the call named was judged before it ran."""
+    """Changes that the policy would have refused. What the call named was judged before it ran.
+
+    Those that it cannot have made are taken out of it.
+    """
     unjudged: dict[str, list[str]] = {}
     for path, seen in call.seen.items():
         if not call.names(path) and (state := seen.after or seen.before):
@@ -66,12 +69,16 @@ def violations(call: OpenCall, screen: Screen) -> list[Record]:
         unjudged[action] = [
             path for path, found in screen.refused(action, paths).items() if found.verdict == VERDICT_DENY
         ]
-    return [
-        {"action": action, "path": records.shown(path, call.root), "rules": [rule.id for rule in result.rules]}
-        for action, paths in unjudged.items()
-        for path, result in screen.refused(action, paths, after_decision=call.decision).items()
-        if result.verdict != VERDICT_ALLOW
-    ]
+    found = []
+    for action, paths in unjudged.items():
+        for path, result in screen.refused(action, paths, after_decision=call.decision).items():
+            if result.foreign:
+                del call.seen[path.rstrip("/")]
+            elif result.verdict != VERDICT_ALLOW:
+                found.append(
+                    {"action": action, "path": records.shown(path, call.root), "rules": [r.id for r in result.rules]}
+                )
+    return found
 
 
 def noteworthy(call: OpenCall) -> bool:

@@ -2,11 +2,9 @@
 
 import os
 import shlex
-import signal
 import subprocess
 import tempfile
 from collections.abc import Mapping
-from contextlib import suppress
 
 from authz.v1 import authz_pb2 as pb
 from enforcement.sandbox.orders import Orders, spawn_arguments
@@ -31,12 +29,13 @@ def run(  # noqa: PLR0913, PLR0917 - as the service calls it
             pass_fds=[descriptor],
             start_new_session=True,
         )
-        try:
-            status = launcher.wait(limit_s)
-        except subprocess.TimeoutExpired:
-            status = TIMED_OUT
-        with suppress(ProcessLookupError):
-            os.killpg(launcher.pid, signal.SIGKILL)
+        # It ends the gate's processes once its input closes, which the daemon's death does too.
+        ending = ["/bin/sh", "-c", 'read _; kill -s KILL -- "-$0"', str(launcher.pid)]
+        with subprocess.Popen(ending, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True):
+            try:
+                status = launcher.wait(limit_s)
+            except subprocess.TimeoutExpired:
+                status = TIMED_OUT
         launcher.wait()
         output.seek(max(0, output.seek(0, os.SEEK_END) - MAX_OUTPUT_BYTES))
         return status if status >= 0 else 128 - status, output.read().decode(errors="replace")

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shlex
 import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,7 +12,7 @@ from authz.autostart import private_directory, run_directory
 from authz.connection import Connection
 from authz.errors import ServiceError
 from authz.v1 import authz_pb2 as pb
-from enforcement.sandbox.order import ENTRY, PROXY_PORT, WRITABLE, Order
+from enforcement.sandbox.order import ENTRY, PROXY_PORT, WRITABLE, Order, kind_at
 
 # Not the PATH: an agent may be able to write to a directory on it.
 _SYSTEM_PATH = "/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin"
@@ -89,6 +90,12 @@ def _adjusted(order: Order) -> dict[str, str]:
         # The name that pnpm knew before version 11. npm warns of it.
         if os.path.exists(f"{order.workspace}/pnpm-lock.yaml"):
             defaults["npm_config_store_dir"] = store
+    # In a read-only workspace these would warn, or fail, at every run.
+    if kind_at(dict(order.walls), order.workspace) != WRITABLE:
+        temp = order.environment.get("TMPDIR") or "/tmp"  # noqa: S108
+        caches = f"{temp}/cedargate-{os.geteuid()}-{hashlib.sha256(os.fsencode(order.cwd)).hexdigest()[:12]}"
+        defaults |= {"RUFF_CACHE_DIR": f"{caches}/ruff", "MYPY_CACHE_DIR": f"{caches}/mypy"}
+        defaults["PYTEST_ADDOPTS"] = shlex.join(["-o", f"cache_dir={caches}/pytest"])
     proxies = dict.fromkeys(["http_proxy", "https_proxy", "all_proxy"], _PROXY) | {"no_proxy": _LOOPBACK}
     proxies |= {name.upper(): value for name, value in proxies.items()} | {"NODE_USE_ENV_PROXY": "1"}
     return defaults | order.environment | (proxies if order.own_network else {})

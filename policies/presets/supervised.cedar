@@ -4,8 +4,8 @@
 // ---- Leases and locks
 
 @id("needs-lease")
-@reason("Nothing in the workspace changes without a lease.")
-@instead("Ask the user for one: `cedargate lease grant --write GLOB --for 1h`.")
+@reason("No lease of this agent's covers it, or the lease has ended or is used up.")
+@instead("Ask the user for one: `cedargate lease grant --write GLOB --for 1h`, with `--to ID` for a worker or a task.")
 forbid (principal, action in Action::"change", resource in Zone::"workspace")
 unless { resource in Glob::"/.git/**" }
 // To let tools keep their caches, name them: unless { resource in Glob::"**/{__pycache__,.pytest_cache}/**" }
@@ -24,9 +24,24 @@ forbid (principal, action in [Action::"change", Action::"exec"], resource)
 when {
   resource is File in Glob::"/.git/**" ||
   resource is Command in Program::"git" &&
-  ["add", "am", "cherry-pick", "commit", "merge", "pull", "push", "rebase", "revert", "switch"].contains(resource.subcommand)
+  [
+    "add", "am", "checkout", "cherry-pick", "commit", "merge", "mv", "pull", "push", "rebase", "reset", "restore",
+    "revert", "rm", "switch"
+  ].contains(resource.subcommand)
 }
 unless { context.work.commits };
+
+@id("own-branch-only")
+@reason("This can move a branch other than the worker's own.")
+forbid (principal is Agent, action == Action::"exec", resource in Program::"git")
+when {
+  principal.launched && (
+    ["update-ref", "switch", "worktree"].contains(resource.subcommand) ||
+    ["branch", "checkout"].contains(resource.subcommand) &&
+    resource.flags.containsAny(["--force", "--delete", "--move", "-b", "-B", "-D", "-M"])
+  )
+}
+unless { context.approved };
 
 @id("lease-length")
 @reason("A lease lasts at most 7 days, and full access at most 8 hours.")
@@ -37,6 +52,12 @@ when { context has request && context.request.seconds > (if context.request.full
 @reason("An agent's lock lasts at most a day.")
 forbid (principal is Agent, action == Action::"request", resource)
 when { context has request && context.request.seconds > 86400 };
+
+@id("locks-need-a-lease")
+@reason("An agent locks only files that it has a lease on. A worker may take a read lock on any.")
+forbid (principal is Agent, action == Action::"request", resource)
+when { context has request && context.request.lock_kind == "file" && !context.request.leased }
+unless { context has request && (context.request.lock_mode == "advisory" || context.request.lock_mode == "read" && principal.launched) };
 
 // ---- Roles
 
@@ -57,8 +78,10 @@ unless { context.work.full_access || resource in Glob::"{test,tests,__tests__,sp
 @instead("Keep notes in $TMPDIR.")
 forbid (principal in Role::"reviewer", action, resource)
 when {
-  action == Action::"read" && resource in Glob::"~/{.claude/projects,.codex/sessions}/**" ||
-  action in Action::"change" && resource in Zone::"temp" && !(resource in Zone::"own-temp") ||
+  action == Action::"read" &&
+  resource in Glob::"~/{.claude/{projects,plans,debug,todos,tasks,agent-memory},.codex/{sessions,log,memories,*.sqlite*},.{claude,codex}/history.jsonl}" ||
+  action in Action::"change" && !(resource in [Zone::"own-temp", Zone::"workspace"] || resource in Glob::"//{dev,proc}/**") &&
+  (resource in Zone::"temp" || context.via == "") ||
   action == Action::"request" && context has request && context.request.verb == "task.reviews"
 };
 
@@ -139,8 +162,8 @@ when { context.work.spent_percent > 120 || context.work.pool_empty || context.wo
 unless { resource in Zone::"temp" || resource in Glob::"//dev/null" || resource is Tool && resource.server == "" }
 unless {
   resource in [
-    Program::"cedargate", Program::"cat", Program::"cd", Program::"echo", Program::"grep", Program::"head",
-    Program::"ls", Program::"pwd", Program::"rg", Program::"tail", Program::"wc"
+    Program::"cedargate", Program::"cat", Program::"cd", Program::"echo", Program::"find", Program::"grep",
+    Program::"head", Program::"ls", Program::"pwd", Program::"rg", Program::"sed", Program::"tail", Program::"wc"
   ] ||
   resource is Command in Program::"git" && ["diff", "log", "show", "status"].contains(resource.subcommand)
 };
@@ -195,6 +218,11 @@ when {
 forbid (principal, action == Action::"transition", resource)
 when { context has task && context.task.to == "implementing" && context.task.rounds >= 3 };
 
+@id("no-free-round")
+@reason("Once a task has been handed in, only a human says that its worker was lost.")
+forbid (principal is Agent, action == Action::"transition", resource)
+when { context has task && context.task.outcome == "worker_lost" && context.task.state != "implementing" };
+
 @id("overdue-debt")
 @reason("A waived gate in this scope is overdue. `cedargate task debts` lists it.")
 forbid (principal, action == Action::"transition", resource)
@@ -214,7 +242,7 @@ when {
 };
 
 @id("needs-gates")
-@reason("Its gates, and the checks of its knowledge, must pass on the files as they are now, with no fewer tests.")
+@reason("Its gates, and the checks of its knowledge, must pass on the files as they are now, with no fewer tests than a human has accepted.")
 forbid (principal, action == Action::"transition", resource)
 when {
   context has task && ["verified_in_workspace", "verified"].contains(context.task.to) &&
@@ -238,6 +266,11 @@ when {
   context.task.items_unchecked + context.task.artifacts_missing + context.task.blocking_findings +
   context.task.open_approvals > 0
 };
+
+@id("evidence-is-stale")
+@reason("Its worktree has changed since it was verified. Put it back, or run `task submit` and verify it again.")
+forbid (principal, action == Action::"transition", resource)
+when { context has task && context.task.to == "integrated" && context.task.edited > 0 };
 
 @id("needs-the-target")
 @reason("The change that was verified is not on the target branch.")

@@ -11,12 +11,18 @@ cases:
   - {govern: grant, human: true, facts: {request: {seconds: 30000, full_access: true}}, expect: deny, rule: lease-length}
   - {govern: grant, human: true, facts: {request: {seconds: 30000}}, expect: allow}
   - {govern: request, facts: {request: {seconds: 90000}}, expect: deny, rule: lock-length}
+  - {govern: request, facts: {request: {lock_kind: file, lock_mode: read}}, expect: deny, rule: locks-need-a-lease}
+  - exec: [git update-ref refs/heads/main HEAD, git branch -f main, git checkout -B main]
+    role: developer
+    work: {commits: true}
+    expect: ask
+    rule: own-branch-only
 
   - {write: src/app.py, leased: "**", role: reviewer, expect: deny, rule: read-only-worker}
   - {write: src/app.py, leased: "**", role: developer, work: {mode: read-only}, expect: deny, rule: read-only-worker}
   - {write: src/app.py, leased: "**", role: tester, expect: deny, rule: testers-change-tests}
   - {write: [tests/test_app.py, src/app.test.ts], leased: "**", role: tester, expect: allow}
-  - {read: ~/.claude/projects/p/s.jsonl, write: /tmp/review.md, role: reviewer, expect: deny, rule: reviewers-work-apart}
+  - {read: ~/.claude/projects/p/s.jsonl, write: [/tmp/review.md, ~/.claude/plans/a.md], role: reviewer, expect: deny, rule: reviewers-work-apart}
   - {network: "https://example.org", use: tracker/list, role: tester, expect: deny, rule: researchers-browse}
   - {network: "https://example.org", role: researcher, expect: allow}
   - {dispatch: schedule, role: developer, expect: deny, rule: no-schedules}
@@ -54,7 +60,8 @@ cases:
     facts: {task: {state: retesting, to: verified_in_workspace, tests_lost: 1, items_unchecked: 1}}
     expect: deny
     rule: [needs-gates, needs-a-real-diff, needs-evidence]
-  - {govern: transition, human: true, facts: {task: {to: integrated}}, expect: deny, rule: needs-the-target}
+  - {govern: transition, human: true, facts: {task: {to: integrated, edited: 1}}, expect: deny, rule: [needs-the-target, evidence-is-stale]}
+  - {govern: transition, facts: {task: {own: true, state: retesting, outcome: worker_lost}}, expect: deny, rule: no-free-round}
 
   - {audit: [src/app.py, node_modules/x/package.json], waive: [src/app.py, docs/authors.md], expect: allow}
   - {audit: [package.json, svc/requirements-dev.txt], expect: deny, rule: hold-dependencies}

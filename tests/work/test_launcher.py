@@ -142,6 +142,7 @@ def test_a_worker_gets_only_its_own_vendors_variables_and_no_program_from_the_pa
 @pytest.mark.parametrize(("how", "reason"), [("kill", "killed by signal 9"), ("stop", "stopped")])
 def test_a_killed_workers_end_has_its_diff_and_takes_its_jobs_and_leases(stand_in, how, reason):
     worker, job = running(stand_in)
+    assert worker["id"] in stand_in.cli("uninstall", expect=1).stderr
     os.kill(stand_in.pid, signal.SIGKILL)
     if how == "kill":
         os.kill(worker["host"]["pid"], signal.SIGKILL)
@@ -249,24 +250,3 @@ def test_a_host_without_its_hooks_or_the_sandbox_is_not_launched(stand_in):
     assert "cedargate init --host claude" in refusal()
     stand_in.cli("init", "--host", "claude", "--no-sandbox", expect=None)
     assert "need the sandbox" in refusal()
-
-
-def test_a_lease_holds_scripts_with_no_task_or_launcher_and_its_last_use_still_writes(supervised):
-    def script(*paths):
-        line = f"python3 change.py {' '.join(paths)}"
-        assert supervised.hook("Bash", {"command": line})[0] == "allow"
-        launcher = json.loads((supervised.workspace / ".claude/settings.local.json").read_text())["env"]
-        env = supervised.env | launcher | {"CLAUDE_CODE_SESSION_ID": "s1"}
-        argv = [launcher["CLAUDE_CODE_SHELL_PREFIX"], f"true && eval '{line}' && pwd -P >| /dev/null"]
-        return subprocess.run(
-            argv, cwd=supervised.workspace, env=env, capture_output=True, text=True, check=False
-        ).stdout
-
-    put(supervised.workspace / "change.py", SCRIPT)
-    supervised.cli(
-        "lease", "grant", "--write", "new/**", "--write", "/README.md", "--for", "1h", "--uses", "1", "--yes"
-    )
-    assert "wrote" not in supervised.cli("run", "--", "python3", "change.py", "README.md").stdout
-    said = script("new/a", "README.md", "src/app.py", ".git/x")
-    assert [line for line in said.splitlines() if "wrote" in line] == ["wrote new/a", "wrote README.md"]
-    assert "wrote" not in script("new/b")

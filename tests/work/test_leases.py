@@ -73,6 +73,7 @@ def test_uses_are_spent_once_for_a_call_and_its_repeat_is_free(office):
 def test_a_batch_cannot_overspend_and_a_dry_run_or_a_denial_spends_nothing(office):
     grant(office, "src/**", uses=2)
     assert office.verdict(write="src/a") == "allow"
+    assert office.agent(confines=True).verdict(exec="git status && git diff && cedargate lease list") == "allow"
     assert office.agent().verdict(exec="touch src/a docs/b") == "deny"
     decisions = office.service.check([office.call(write=f"src/{n}") for n in range(4)])
     assert [one.verdict for one in decisions] == [pb.VERDICT_ALLOW] * 2 + [pb.VERDICT_DENY] * 2
@@ -113,6 +114,7 @@ def test_full_access_is_a_humans_expiring_grant_and_lifts_no_forbid(office):
     [
         ({"write": ["~/x"]}, "not relative to the workspace"),
         ({"write": ["../x"]}, "glob `../x` is invalid"),
+        ({"write": ["a/**,b/**"]}, "each glob by itself"),
         ({"write": []}, "say what it grants"),
         ({"write": ["a"], "to": "w-00000000"}, "there is no worker"),
         ({"write": ["a"], "to": "a b"}, "is not a worker"),

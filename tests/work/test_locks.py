@@ -41,6 +41,7 @@ def test_a_rule_can_ask_for_a_lock(office):
         ' unless { context.work.locks.contains("environment:staging") };'
     )
     agent = office.agent()
+    agent("lock.acquire", kind="environment", name="staging", mode="read")
     assert agent.verdict(exec="deploy") == "deny"
     agent("lock.acquire", kind="environment", name="staging", seconds=60)
     assert [one.verdict(exec="deploy") for one in (agent, office.agent(id="other"))] == ["allow", "deny"]
@@ -108,3 +109,18 @@ def test_a_workers_calls_are_counted_and_a_lower_layer_cannot_raise_the_limit(of
         worker("budget.report", kind="calls", amount=1)
     office("budget.add", kind="calls", amount=1, to=worker.id)
     assert [worker.verdict(read="src/app.py") for _ in range(2)] == ["allow", "deny"]
+
+
+def test_the_end_of_a_turn_ends_a_heavy_job_that_was_never_reported(office):
+    call = office.call(session={"id": "one"}, exec="make")
+    office.service.check([call])
+    office.service.report(call.token, "", pb.OUTCOME_RESTED)
+    assert not office.agent(id="other").stopped_by(exec="make")
+
+
+def test_what_is_borrowed_is_set_aside_in_the_pool(office):
+    office("budget.report", kind="tokens", amount=1000)
+    office.config('launcher.directories = ["~/.local/bin"]\nbudgets.tokens.pool = 1600\n', "user")
+    office.launch("tester")("budget.borrow", kind="tokens", amount=500)
+    with pytest.raises(ServiceError, match="only 100 tokens left"):
+        office.launch("tester")("budget.borrow", kind="tokens", amount=500)

@@ -181,20 +181,22 @@ class Tasks(InOffice):
         elif verb == "verify" and result["state"] == "verified_in_workspace":
             assert self.gated == self.tested == self.text() != self.base
             self.verified = self.text()
+        elif verb == "integrate":
+            assert self.verified == self.text() == self.text(self.office.workspace)
         elif verb == "verify":
             assert self.gated == self.text(self.office.workspace)
-            assert self.verified in self.gated
 
-    @initialize(stages=st.integers(0, 3))
-    def begin(self, stages):
+    @initialize(stages=st.sampled_from([3, 4, 5, 2, 0]), lapse=_LAPSE)
+    def begin(self, stages, lapse):
         for _ in range(stages):
-            self.go_on("", edited=False)
+            self.go_on("")
+        self.go_on(lapse)
 
-    @rule(skipped=st.sampled_from(["", "", "gates", "report", "merge", "edit"]), edited=st.booleans())
-    def go_on(self, skipped, edited):
+    @rule(skipped=_LAPSE)
+    def go_on(self, skipped):
         """With one of the steps left out, or with an edit before the last."""
         *steps, last = DUE.get(self.state, ["verify"])
-        for verb in [*steps, *["late edit"] * (edited and skipped in {"", "edit"}), last]:
+        for verb in [*steps, *["late edit"] * (skipped == "late"), last]:
             if verb in {"edit", "late edit"} and verb != skipped:
                 self.edit(self.text() + "more\n")
             elif verb == "merge" != skipped:
@@ -235,4 +237,4 @@ class Tasks(InOffice):
 
 TestLeases, TestTasks = Leases.TestCase, Tasks.TestCase
 # Each step runs git, so shrinking a failure would take many minutes.
-TestLeases.settings = TestTasks.settings = settings(max_examples=40, stateful_step_count=15, phases=[Phase.generate])
+TestLeases.settings = TestTasks.settings = settings(max_examples=40, stateful_step_count=10, phases=[Phase.generate])

@@ -215,7 +215,7 @@ def edited(path, text):
 SPOILERS = {
     "gates missing: test; items unchecked: ttl": lambda office, task, tree, _: put(tree / "src/late.py", "x"),
     "needs-gates.* gates missing: test$": edited("src/app.py", "BROKEN"),
-    "no fewer tests": edited("tests/test_app.py", ""),
+    "tests lost: 1 in `test`": edited("tests/test_app.py", ""),
     "needs-a-real-diff": edited("src/auth/token.py", "ttl = 60\n"),
     "outside scope: src/config/x.py": edited("src/config/x.py", "x"),
     "items unchecked: ttl$": lambda office, task, _, tester: tester("task.report", task=task, passed={"ttl": " "}, failed={}),

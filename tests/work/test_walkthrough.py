@@ -1,9 +1,13 @@
 """The docs' walk-through, line by line, with real hosts; and the cookbook's recipes."""
 
 import json
+import os
 import re
 import shlex
+import signal
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -12,7 +16,8 @@ from authz.v1 import authz_pb2 as pb
 from tests.rig import shell, write
 from tests.scratch import put
 from tests.test_docs import blocks
-from tests.work.office import CONFIG
+from tests.work.office import CONFIG, PROPOSAL
+from tests.work.test_launcher import until
 from tests.work.test_tasks import attest, ready
 
 TEST = "import unittest\nclass T(unittest.TestCase):\n    def test_it(self):\n        assert '{}' in open('src/auth/token.py').read()\n"
@@ -107,12 +112,31 @@ def test_a_gate_runs_in_the_sandbox_and_writes_only_what_it_declares(supervised)
     put(machine.workspace / "task.yaml", "{objective: o, write: [src/**], gates: [probe], acceptance: {a: b}}")
     task = machine.json("task", "propose", "task.yaml")[0]["id"]
     put(machine.workspace / "id", task)
+    machine.sh("git rm -rq --cached --ignore-unmatch build && git add -A && git commit -qm probe")
     machine.cli("task", "approve", task, "--yes")
     machine.cli("task", "start", task)
     output = machine.json("task", "gates", task, expect=1)[0]["output"]
     assert re.search(r"(?s)\.env: Permission denied.*src/x.*Read-only file system.*who-moves-a-task", output)
     assert (machine.workspace / "build/x").exists()
     machine.cli("run", "--task", task, "--", "sh", "-c", "touch src/x && ! touch docs/x")
+
+
+def test_a_gate_ends_with_the_daemon_and_is_not_run_again(supervised):
+    machine, marks = supervised, supervised.workspace / "build/marks"
+    slow = "echo start >> build/marks; (while sleep 0.05; do echo on >> build/marks; done) & wait"
+    machine.config(CONFIG + f'[gates.slow]\nargv = ["sh", "-c", "{slow}"]\nwrites = ["build/**"]\n')
+    task = machine.json("task", "propose", "-", stdin=json.dumps(PROPOSAL))[0]["id"]
+    machine.cli("task", "approve", task, "--yes")
+    machine.cli("task", "start", task)
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(machine.cli, "task", "gates", task, "slow", expect=1)
+        until(marks.exists)
+        os.kill(machine.pid, signal.SIGKILL)
+        running.result()
+    assert machine.json("task", "show", task)[0]["runs"] == {}
+    before = marks.read_text()
+    time.sleep(0.5)
+    assert (marks.read_text(), before.count("start")) == (before, 1)
 
 
 def cookbook(office):

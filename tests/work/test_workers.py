@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from authz.errors import InputError, PolicyError, ServiceError
+from authz.errors import CedargateError, InputError, PolicyError, ServiceError
 from authz.store.chain import signed_by
 from authz.work.fields import digest
 from tests.scratch import put
-from tests.work.office import GONE, START
+from tests.work.office import CONFIG, GONE, START
 
 PROFILE = {
     "role": "developer",
@@ -192,3 +192,37 @@ def test_a_launch_that_nobody_claims_is_indeterminate_and_never_starts_late(offi
     with pytest.raises(ServiceError, match="does not start"):
         office("worker.claim", worker=name, supervisor=GONE, host=GONE)
     assert office("worker.reconcile", worker=name)["ended"] == "never started"
+
+
+@pytest.mark.parametrize(
+    "loosen",
+    [
+        lambda office: office.config('mode = "observe"\n' + CONFIG),
+        lambda office: (office.layer() / "policies/supervised.cedar").unlink(),
+        lambda office: put(office.state / "sandbox.json", '{"sandbox": {"%s": false}}' % office.workspace),  # noqa: UP031
+    ],
+    ids=["observe", "no preset", "no sandbox"],
+)
+def test_no_worker_starts_or_goes_on_where_nothing_would_hold_it(office, loosen):
+    worker = office.launch("reviewer")
+    loosen(office)
+    assert worker.verdict(read="src/app.py") == "deny"
+    with pytest.raises(CedargateError, match="supervised|sandbox"):  # noqa: RUF043
+        office.plan("reviewer")
+
+
+def test_a_broken_policy_loses_no_workers_end(office):
+    one, other = office.launch("tester"), office.launch("tester")
+    office.config("oops")
+    office.restart()
+    assert office("worker.end", worker=one.id, status=7)["end"]["exit_code"] == 7
+    assert office("worker.stop", worker=other.id)["stopping"]
+    with pytest.raises(PolicyError):
+        office.plan("tester")
+
+
+def test_a_lease_ends_with_the_plan_that_it_was_for(office):
+    office("lease.grant", write=["src/**"], to=office.plan("developer")["id"], seconds=3600)
+    office.wait(900)
+    office.service.keep_house()
+    assert office("lease.list") == []

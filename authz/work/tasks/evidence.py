@@ -1,7 +1,6 @@
 """Evidence: gates that the service has had run, testers' results, reviews, and waivers in their place."""
 
 import hashlib
-import os
 import re
 import threading
 from datetime import date
@@ -10,11 +9,11 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import Field
 
 from authz.errors import InputError, ServiceError
-from authz.files import replace_file
 from authz.policy.config import Check, Word
 from authz.redact import redact
 from authz.store.chain import Body
 from authz.v1.authz_pb2 import Session
+from authz.work import scopes
 from authz.work.desk import Desk, RefusedError, verb
 from authz.work.fields import Name, Prose, Said
 from authz.work.tasks import holds, looking
@@ -23,6 +22,7 @@ from authz.work.tasks.model import Debt, Task
 
 SHOWN_CHARACTERS = 4000
 
+_NOTES = {124: "it ran out of time", 126: "it could not be started", 127: "its program was not found"}
 _one_at_a_time = threading.Lock()
 _Findings = Annotated[tuple[Said, ...], Field(max_length=50)]
 
@@ -32,14 +32,16 @@ class Ran(NamedTuple):
     output: str
 
 
-def baseline(desk: Desk, task: Task) -> dict[str, int]:
-    counts = {}
+def baseline(desk: Desk, task: Task, *, no_tests: bool) -> dict[str, int]:
+    """A gate that has its count from an earlier version of the task keeps it."""
+    counts = {name: count for name, count in task.baseline.items() if name in task.proposal.gates}
     for name in task.proposal.gates:
-        if (gate := _gate(desk, name)).count:
-            ran = _run(desk, task, name, task.worktree)
-            if ran.status in {126, 127} or (ran.status == 0 and _count(gate, ran) is None):
-                raise ServiceError(f"gate `{name}` gives no count of tests to start from: {_tail(ran)[-500:]}")
-            counts[name] = _count(gate, ran) or 0
+        if (gate := desk.gate_named(name)).count and name not in counts:
+            count = _count(gate, ran := _run(desk, task, name, task.worktree))
+            if count is None and not no_tests:
+                remedy = "Mend that, or pass `--no-tests` if there are none yet"
+                raise ServiceError(f"gate `{name}` gives no count of tests. {remedy}. It said: {_tail(ran)[-500:]}")
+            counts[name] = count or 0
     return counts
 
 
@@ -48,7 +50,7 @@ def gates(desk: Desk, *, task: Name, only: Annotated[tuple[Word, ...], Field(max
     """Its required gates and the checks of its knowledge, or else `only` these."""
     found = _permitted(desk, task)
     names = dict.fromkeys(only or [*found.proposal.gates, *(c for pin in found.pins.values() for c in pin.checks)])
-    defined = {name: _gate(desk, name) for name in names}
+    defined = {name: desk.gate_named(name) for name in names}
     found, seen = looking.look(desk, found)
     root = seen.root or looking.target_checkout(desk, found)
     files = looking.snapshots(desk, found, root)
@@ -63,9 +65,8 @@ def gates(desk: Desk, *, task: Name, only: Annotated[tuple[Word, ...], Field(max
             "definition": looking.definition(gate),
             "output_digest": hashlib.sha256(ran.output.encode()).hexdigest(),
             "artifacts": looking.artifacts(found) if seen.root else {},
-            "note": "" if steady else "files that git does not ignore changed while it ran",
+            "note": _NOTES.get(ran.status, "") if steady else "files that git does not ignore changed while it ran",
         }
-        replace_file(os.path.join(desk.gate.places.task_files(found.id), f"gate-{name}.txt"), ran.output)
         results.append((name, run, _tail(ran)))
     for name, run, _ in results:
         desk.writer().add(
@@ -115,7 +116,7 @@ def waive(desk: Desk, *, task: Name, gate: Word, owner: Name, due: date, reason:
         raise InputError(f"{due} is past")
     _, seen = looking.look(desk, found)
     for path, cause in holds.objections(
-        desk.ground, found, "waive", list(seen.changes), int(desk.view.now.timestamp())
+        desk.ground, found, "waive", list(seen.changes) or ["any file"], int(desk.view.now.timestamp())
     ):
         raise RefusedError(f"no gate is waived for a change to `{path}`: {cause.reason} [{cause.id}]", found.id)
     debt = Debt(
@@ -168,14 +169,12 @@ def _about(desk: Desk, seen: Look, service: str = "") -> dict[str, Any]:
     }
 
 
-def _gate(desk: Desk, name: str) -> Check:
-    if name not in desk.settings.gates:
-        raise InputError(f"there is no `[gates.{name}]`: the policy has {', '.join(desk.settings.gates) or 'none'}")
-    return desk.settings.gates[name]
-
-
 def _run(desk: Desk, task: Task, name: str, root: str) -> Ran:
-    gate = _gate(desk, name)
+    gate = desk.gate_named(name)
+    files = looking.snapshots(desk, task, root)
+    for path in files.paths(files.take()) if gate.writes else ():
+        if scopes.covers(gate.writes, path):
+            raise InputError(f"gate `{name}` may write `{path}`, which git does not ignore: narrow its `writes`")
     session = Session(host="gate", workspace=root, id=f"{task.id}/{name}", task=task.id, gate=name)
     with _one_at_a_time:
         return Ran(

@@ -62,12 +62,12 @@ def notice(writer: Writer, ground: Ground, task_id: str, changed: Sequence[str],
     _hold(writer, ground, task, changed)
 
 
-def inspected(writer: Writer, ground: Ground, task: Task, changes: Mapping[str, str], branch: str) -> Task:
-    """With all that really differs from the start. A file that a human has seen counts again once it changes."""
+def inspected(writer: Writer, ground: Ground, task: Task, changes: Mapping[str, str], **place: str) -> Task:
+    """With all that really differs, and its `branch` and `base`. A file that was seen counts again once it changes."""
     unseen = sorted(path for path, contents in changes.items() if task.seen.get(path) != contents)
     listed = unseen[:MAX_PATHS]
-    found = {"unseen": listed, "outside": outside_scope(task, listed), "refused": [], "branch": branch}
-    if (set(listed), set(found["outside"]), branch) != (set(task.unseen), set(task.outside), task.branch):
+    found = {"unseen": listed, "outside": outside_scope(task, listed), "refused": [], **place}
+    if (set(listed), set(found["outside"]), task) != (set(task.unseen), set(task.outside), task.but(**place)):
         task = writer.add(task, "inspected", found)
     return _hold(writer, ground, task, unseen)
 

@@ -11,7 +11,6 @@ from authz.errors import InputError, ServiceError
 from authz.facts import git
 from authz.facts.snapshots import Snapshots
 from authz.files import without_waiting
-from authz.places import PROJECT_LAYER
 from authz.policy.config import Check
 from authz.store.tables import approvals
 from authz.text import microseconds
@@ -48,31 +47,66 @@ def look(desk: Desk, task: Task) -> tuple[Task, Look]:
         files = snapshots(desk, task, desk.project)
         return task, Look("", target_tree(desk, task), files.changes(task.base, task.verified_tree), {})
     files = snapshots(desk, task)
-    tree, branch = files.take(), files.branch()
-    # No agent can change the policy, and a human's edit of it is no part of the task.
-    changes = {p: blob for p, blob in files.changes(task.base, tree).items() if not p.startswith(f"{PROJECT_LAYER}/")}
+    tree, branch, base = files.take(), files.branch(), task.base
+    # What it has merged in from the target is not its own change. Once the target has all of it, the base stays.
+    fork = files.merge_base("HEAD", target(task)) if branch != task.proposal.target else ""
+    if fork and files.merge_base(base, fork) == base and files.changes(fork, tree) and not _merged(files, task, fork):
+        base = fork
+    changes = files.changes(base, tree)
     with desk.gate.books.writing(desk.project) as sheet:
         if not (task := sheet.get(Task, task.id)).ended:
-            task = holds.inspected(desk.writer(sheet), desk.ground, task, changes, branch)
+            task = holds.inspected(desk.writer(sheet), desk.ground, task, changes, branch=branch, base=base)
     return task, Look(task.worktree, tree, changes, artifacts(task))
 
 
+def _merged(files: Snapshots, task: Task, fork: str) -> bool:
+    """Whether the change that was verified is in this commit, so that it must stay in view."""
+    return bool(task.verified_tree) and files.has_change(fork, task.base, task.verified_tree)
+
+
+def target(task: Task) -> str:
+    return f"refs/heads/{task.proposal.target}"
+
+
+def target_tip(desk: Desk, branch: str) -> str:
+    if commit := desk.repository.resolve(f"refs/heads/{branch}"):
+        return commit
+    raise InputError(f"there is no branch `{branch}`: give the task's as `target`")
+
+
 def target_tree(desk: Desk, task: Task) -> str:
-    if tree := snapshots(desk, task, desk.project).tree_of(f"refs/heads/{task.proposal.target}"):
-        return tree
-    raise InputError(f"there is no branch `{task.proposal.target}`, which is the task's `target`")
+    return desk.repository.tree_of(target_tip(desk, task.proposal.target))
+
+
+def on_target(desk: Desk, task: Task) -> bool:
+    """Once it has been there, others may build on it. It has gone only with its commit, or by being undone whole."""
+    files, tip = snapshots(desk, task, desk.project), target_tip(desk, task.proposal.target)
+    if task.state != "integrated":
+        return files.has_change(tip, task.base, task.verified_tree)
+    kept = files.merge_base(task.integrated_at, tip) == task.integrated_at
+    return kept and not files.has_change(tip, task.verified_tree, task.base)
+
+
+def edited_since_verified(desk: Desk, task: Task) -> list[str]:
+    if git.checkout(task.worktree) is None or not os.path.isdir(task.worktree):
+        return []
+    files = snapshots(desk, task)
+    return list(files.changes(task.verified_tree, files.take()))
 
 
 def target_checkout(desk: Desk, task: Task) -> str:
     """Raises ServiceError unless some worktree has the target branch checked out, as it is committed."""
-    target = task.proposal.target
+    branch = task.proposal.target
     for root in git.copies(desk.project):
-        if os.path.isdir(root) and (files := snapshots(desk, task, root)).branch() == target:
-            changed = files.changes(target_tree(desk, task), files.take())
-            if stray := [path for path in changed if not path.startswith(f"{PROJECT_LAYER}/")]:
-                raise ServiceError(f"`{root}` differs from `{target}` in `{stray[0]}`: commit or remove that first")
+        if os.path.isdir(root) and (files := snapshots(desk, task, root)).branch() == branch:
+            check_clean(files, root)
             return root
-    raise ServiceError(f"no worktree has `{target}` checked out, so its gates cannot run there")
+    raise ServiceError(f"no worktree has `{branch}` checked out, so its gates cannot run there")
+
+
+def check_clean(files: Snapshots, root: str) -> None:
+    for path in files.changes("HEAD", files.take()):
+        raise ServiceError(f"`{path}` is not committed in `{root}`: commit or remove it first")
 
 
 def artifacts(task: Task) -> dict[str, str]:
@@ -109,6 +143,7 @@ def lacking(desk: Desk, task: Task, seen: Look) -> dict[str, list[str]]:
         "outside_scope": holds.outside_scope(task, paths),
         "gates_missing": [name for name in task.proposal.gates if name not in excused],
         "checks_missing": sorted({name for pin in task.pins.values() for name in pin.checks} - passed),
+        "tests_lost": [f"{count} in `{name}`" for name, count in task.tests_lost.items()],
         "open_approvals": _open_approvals(desk, task),
     }
     if task.state == "integrated":
@@ -116,7 +151,7 @@ def lacking(desk: Desk, task: Task, seen: Look) -> dict[str, list[str]]:
     recorded = [task.runs[name].artifacts for name in passed]
     return found | {
         "items_unchecked": [item for item in task.proposal.acceptance if item_state(task, item, seen.tree) != "pass"],
-        "blocking_findings": blocking_findings(task),
+        "blocking_findings": blocking_findings(task, seen.tree),
         "artifacts_missing": [
             name
             for name in task.proposal.artifacts
@@ -127,7 +162,11 @@ def lacking(desk: Desk, task: Task, seen: Look) -> dict[str, list[str]]:
 
 def facts_of(desk: Desk, task: Task, seen: Look, missing: dict[str, list[str]]) -> dict[str, Any]:
     counts = {name: len(things) for name, things in missing.items()}
-    return counts | {"changed": len(seen.changes), "passed": passing(desk, task, seen), "tests_lost": task.tests_lost}
+    return counts | {
+        "changed": len(seen.changes),
+        "passed": passing(desk, task, seen),
+        "tests_lost": sum(task.tests_lost.values()),
+    }
 
 
 def passing(desk: Desk, task: Task, seen: Look) -> set[str]:
@@ -146,12 +185,12 @@ def item_state(task: Task, item: str, tree: str) -> str:
     return "not checked" if not results else "pass" if all(results) else "fail"
 
 
-def blocking_findings(task: Task) -> list[str]:
+def blocking_findings(task: Task, tree: str) -> list[str]:
     """A finding stands until its reviewer or a human reviews again, or anyone does after the files have changed."""
     return [
         finding
         for position, review in enumerate(task.reviews)
-        if not any(later.by_human or later.tree != review.tree for later in task.reviews[position + 1 :])
+        if not any(later.by_human or review.tree not in {later.tree, tree} for later in task.reviews[position + 1 :])
         for finding in review.blocking
     ]
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import Field, PositiveInt
 
 from authz.policy.config import Word
-from authz.policy.documents import Document
+from authz.policy.documents import Document, OneOrMore
 from authz.work.fields import Path, Said
 from authz.work.models import Fact
 from authz.work.scopes import Scope
@@ -24,12 +24,12 @@ MAX_PATHS = 1000
 class Proposal(Document):
     version: Literal["1", 1] = 1
     objective: Said
-    write: Annotated[Scope, Field(min_length=1)]
-    forbidden: Scope = ()
-    gates: tuple[Word, ...] = Field(min_length=1, max_length=50)
+    write: Annotated[Scope, Field(min_length=1), OneOrMore]
+    forbidden: Annotated[Scope, OneOrMore] = ()
+    gates: Annotated[tuple[Word, ...], OneOrMore] = Field(min_length=1, max_length=50)
     acceptance: dict[Word, Said] = Field(min_length=1, max_length=100)
     risk: Literal["low", "normal", "high"] = "normal"
-    artifacts: tuple[Path, ...] = Field((), max_length=50)
+    artifacts: Annotated[tuple[Path, ...], OneOrMore] = Field((), max_length=50)
     target: Annotated[str, Field(pattern=r"^\w[\w./-]{0,199}$")] = "main"
     files: PositiveInt = Field(10, le=100_000)
     hours: PositiveInt = Field(24, le=8784)
@@ -73,6 +73,7 @@ class Pin(Document):
     revision: int
     digest: str
     checks: tuple[str, ...]
+    text: str
 
 
 class Drift(NamedTuple):
@@ -130,33 +131,30 @@ class Task(Fact):
     refused: tuple[str, ...] = ()
     signals: tuple[str, ...] = ()
 
-    # What one has: each file with the hash of its contents, and the tests that were missing.
     seen: dict[str, str] = Field(default_factory=dict)
-    lost_seen: int = 0
+    """The files that one has looked at, each with the hash of its contents."""
 
     runs: dict[str, Run] = Field(default_factory=dict)
     reports: dict[str, Report] = Field(default_factory=dict)
     reviews: tuple[Review, ...] = ()
     waived: tuple[str, ...] = ()
     verified_tree: str = ""
-
-    @property
-    def occupies(self) -> bool:
-        return self.state != "integrated"
+    integrated_at: str = ""
 
     @property
     def passed(self) -> frozenset[str]:
         return frozenset(name for name, run in self.runs.items() if run.passed)
 
     @property
-    def tests_lost(self) -> int:
-        counts = ((before, self.runs[name]) for name, before in self.baseline.items() if name in self.runs)
-        return sum(max(before - (run.count or 0), 0) for before, run in counts if run.passed)
+    def tests_lost(self) -> dict[str, int]:
+        """By gate."""
+        lost = {name: self.baseline.get(name, 0) - (run.count or 0) for name, run in self.runs.items() if run.passed}
+        return {name: count for name, count in lost.items() if count > 0}
 
     @property
     def drift(self) -> Drift:
         outside, refused, expected = len(self.outside), len(self.refused), self.proposal.files
-        over, lost = len(self.unseen) - expected, self.tests_lost - self.lost_seen
+        over, lost = len(self.unseen) - expected, sum(self.tests_lost.values())
         signals = {
             "scope": (min(20 * outside + 5 * refused, 40), f"{outside} files changed outside it, {refused} refused"),
             "dependency": (20 * ("dependency" in self.signals), "dependencies have changed"),
@@ -186,7 +184,9 @@ def applied(task: Task | None, event: Event) -> Task:
         task = Task(id=event.task, workspace=event.workspace, created=event.time, **first)
     changes = _changes(task, event) | {"seq": event.seq}
     if "knowledge" in data:
-        changes["pins"] = task.pins | {pin["id"]: Pin(**pin) for pin in data["knowledge"]}
+        # Whoever only checks an attempt adds to what it began with.
+        kept = task.pins if event.kind == "joined" and not data["develops"] else {}
+        changes["pins"] = kept | {pin["id"]: Pin(**pin) for pin in data["knowledge"]}
     if (state := data.get("to", task.state)) != task.state:
         changes |= {"state": state, "reason": event.reason, "ended": state if state in FINAL else ""}
     return task.but(**changes)
@@ -197,25 +197,26 @@ def _changes(task: Task, event: Event) -> dict[str, object]:  # noqa: C901, PLR0
     match event.kind:
         case "proposed":
             proposal = {"proposal": Proposal(**data["proposal"]), "digest": data["digest"], "proposed_by": event.actor}
-            return proposal | {"reports": {}, "waived": (), "verified_tree": ""}
+            return proposal | {"reports": {}, "waived": (), "verified_tree": "", "policy_version": ""}
         case "approved":
             return {"policy_version": data["policy_version"]}
         case "started":
             return {name: data[name] for name in ("worktree", "branch", "base", "environment", "baseline")}
         case "joined":
-            return {"developers": _union(task.developers, [data["worker"]] * data["writes"])}
+            return {"developers": _union(task.developers, [data["worker"]] * data["develops"])}
         case "attempted":
             return {"attempt": task.attempt + 1, "rounds": task.rounds + (data["outcome"] == "product_failed")}
         case "changed" | "inspected":
             fresh = task.but(unseen=(), outside=()) if event.kind == "inspected" else task
             lists = {name: _union(getattr(fresh, name), data[name]) for name in ("unseen", "outside", "refused")}
-            return {**lists, "branch": data.get("branch", task.branch)}
+            return {**lists, "branch": data.get("branch", task.branch), "base": data.get("base", task.base)}
         case "held":
             signals, touched = _union(task.signals, data["signals"]), _union(task.touched, list(data["holds"]))
             return {"holds": task.holds | data["holds"], "signals": signals, "touched": touched}
         case "resumed":
             cleared = dict.fromkeys(["unseen", "outside", "refused", "signals"], ())
-            return {**cleared, "holds": {}, "seen": data["seen"], "lost_seen": task.tests_lost}
+            baseline = {name: count - task.tests_lost.get(name, 0) for name, count in task.baseline.items()}
+            return {**cleared, "holds": {}, "seen": data["seen"], "baseline": baseline}
         case "gate-ran":
             return {"runs": task.runs | {data["gate"]: Run(**data["run"])}}
         case "reported":
@@ -225,4 +226,4 @@ def _changes(task: Task, event: Event) -> dict[str, object]:  # noqa: C901, PLR0
             return {"reviews": (*others, Review(**data["review"]))}
         case "waived":
             return {"waived": _union(task.waived, [data["gate"]])}
-    return {"verified_tree": data["tree"]} if data.get("to") == "verified_in_workspace" else {}
+    return {name: data[name] for name in ("verified_tree", "integrated_at") if name in data}

@@ -1,7 +1,9 @@
 """The commands that change a task's state. Here is only which state can follow which: the policy says when."""
 
+import shutil
 from collections.abc import Mapping
 from datetime import timedelta
+from functools import partial
 from typing import Annotated, Any, get_args
 
 from pydantic import StringConstraints
@@ -41,10 +43,9 @@ _Variables = dict[
 def propose(desk: Desk, *, proposal: Proposal, task: Name | None = None) -> Body:
     """With `task`, a new version of it. That takes its approval and its lease away."""
     desk.supervised()
-    if unknown := [name for name in proposal.gates if name not in desk.settings.gates]:
-        raise InputError(
-            f"there is no `[gates.{unknown[0]}]`: the policy has {', '.join(desk.settings.gates) or 'none'}"
-        )
+    for name in proposal.gates:
+        desk.gate_named(name)
+    looking.target_tip(desk, proposal.target)
     content = proposal.model_dump(mode="json") | {"version": 1}
     data = {"proposal": content, "digest": digest(content)[:16]}
     if task:
@@ -67,7 +68,14 @@ def approve(desk: Desk, *, task: Name, digest: Name) -> Body:
 
 
 @verb("task.start")
-def start(desk: Desk, *, task: Name, worktree: worktrees.Path = "", environment: _Variables | None = None) -> Body:
+def start(
+    desk: Desk,
+    *,
+    task: Name,
+    worktree: worktrees.Path = "",
+    environment: _Variables | None = None,
+    no_tests: bool = False,
+) -> Body:
     """Binds it to a worktree, and counts the tests there. Its gates always run in this environment."""
     found = _in_state(looking.unended(desk, task), {"approved"})
     desk.ask("launch", found.id)
@@ -76,12 +84,16 @@ def start(desk: Desk, *, task: Name, worktree: worktrees.Path = "", environment:
     worktrees.check_unshared(desk, root, found.id)
     files = looking.snapshots(desk, found, root)
     staged = found.but(worktree=root, branch=files.branch(), environment=environment or {})
-    looking.target_tree(desk, staged)
+    if not found.base:
+        looking.check_clean(files, root)
+    base = found.base or files.merge_base("HEAD", looking.target_tip(desk, found.proposal.target))
+    if not base:
+        raise InputError(f"`{root}` shares no history with `{found.proposal.target}`")
     desk.insist(_ruling(desk, staged, {"to": "implementing"}), found.id)
     lessons = knowledge.pinned(desk, found.proposal.write)
     data = staged.model_dump(include={"worktree", "branch", "environment"}) | {
-        "base": found.base or files.take(),
-        "baseline": found.baseline if found.base else evidence.baseline(desk, staged),
+        "base": base,
+        "baseline": evidence.baseline(desk, staged, no_tests=no_tests),
         "knowledge": list(map(knowledge.pin, lessons)),
     }
     found = _unchanged(desk, found)
@@ -91,7 +103,8 @@ def start(desk: Desk, *, task: Name, worktree: worktrees.Path = "", environment:
 
 @verb("task.submit")
 def submit(desk: Desk, *, task: Name, reason: Prose = "") -> Body:
-    return _advance(desk, _in_state(looking.unended(desk, task), {"implementing"}), "retesting", reason)
+    found = _in_state(looking.unended(desk, task), {"implementing", "verified_in_workspace"})
+    return _advance(desk, found, "retesting", reason)
 
 
 @verb("task.verify")
@@ -103,15 +116,18 @@ def verify(desk: Desk, *, task: Name, reason: Prose = "") -> Body:
 @verb("task.integrate")
 def integrate(desk: Desk, *, task: Name, reason: Prose = "") -> Body:
     found = _in_state(looking.unended(desk, task), {"verified_in_workspace"})
-    tree, there = looking.target_tree(desk, found), _on_target(desk, found)
-    data = {"target": found.proposal.target, "tree": tree}
-    return _move(desk, _unchanged(desk, found), "integrated", "moved", data, reason, {"on_target": there})
+    data = {"target": found.proposal.target, "integrated_at": looking.target_tip(desk, found.proposal.target)}
+    edited = looking.edited_since_verified(desk, found)
+    facts = {"on_target": looking.on_target(desk, found), "edited": len(edited), "to": "integrated"}
+    desk.insist(_ruling(desk, found, facts), found.id, ", ".join(map(label, edited[:5])))
+    return _move(desk, _unchanged(desk, found), "integrated", "moved", data, reason, facts)
 
 
 @verb("task.attempt")
 def attempt(desk: Desk, *, task: Name, outcome: Outcome, reason: Said) -> Body:
     """A failed task that the policy does not send back to work is left over."""
-    found, to = _current(desk, task, _UNDER_WAY), _AFTER[outcome]
+    to = _AFTER[outcome]
+    found = _current(desk, task, {"implementing", "retesting"} if to == "blocked" else _UNDER_WAY)
     facts: dict[str, object] = {"outcome": outcome}
     if outcome == "product_failed":
         facts["rounds"] = found.rounds + 1
@@ -129,7 +145,7 @@ def resume(desk: Desk, *, task: Name, tree: Name, reason: Prose = "") -> Body:
     if tree != seen.tree:
         raise RefusedError("its files have changed since you were shown them: look again", found.id)
     found = _unchanged(desk, found)
-    if not any(lease.holder == found.id for lease in desk.sheet.live(Lease)):
+    if found.state != "integrated" and not any(lease.holder == found.id for lease in desk.sheet.live(Lease)):
         _lease(desk, found)
     to: State = "implementing" if found.state == "blocked" else found.state
     return _move(desk, found, to, "resumed", {"tree": tree, "seen": seen.changes}, reason, {"held": False, "drift": 0})
@@ -177,15 +193,10 @@ def _lease(desk: Desk, task: Task) -> None:
     leases.issue(desk, Lease(**fields, granted_by=desk.name, write=scope.write, excepted=scope.forbidden))
 
 
-def _on_target(desk: Desk, task: Task) -> bool:
-    files = looking.snapshots(desk, task, desk.project)
-    return files.has_change(looking.target_tree(desk, task), task.base, task.verified_tree)
-
-
 def _advance(desk: Desk, task: Task, to: State, reason: str) -> Body:
     state = task.state
     task, seen = looking.look(desk, task)
-    there = state == "integrated" and _on_target(desk, task)
+    there = state == "integrated" and looking.on_target(desk, task)
     task = _unchanged(desk, _in_state(task, {state}))
     missing = looking.lacking(desk, task, seen)
     facts = looking.facts_of(desk, task, seen, missing) | {"on_target": there, "to": to}
@@ -197,6 +208,7 @@ def _advance(desk: Desk, task: Task, to: State, reason: str) -> Body:
         "gates": sorted(looking.passing(desk, task, seen)),
         "artifacts": seen.artifacts,
     }
+    relied |= {"verified_tree": seen.tree} if to == "verified_in_workspace" else {}
     return _move(desk, task, to, "moved", relied, reason, facts)
 
 
@@ -217,9 +229,11 @@ def _move(  # noqa: PLR0913, PLR0917 - an event's parts
     desk.supervised()
     desk.insist(_ruling(desk, task, {**(facts or {}), "to": to}), task.id)
     sheet = desk.sheet
-    if to == "proposed" or to in FINAL:
+    if to in {"proposed", "integrated", *FINAL}:
         for holder in (task.id, *(worker.id for worker in launched(sheet) if worker.task == task.id)):
             sheet.release(holder, f"its task is {to}")
+    if to in FINAL:
+        sheet.entry.then.append(partial(shutil.rmtree, desk.gate.places.task_files(task.id), ignore_errors=True))
     if to in FINAL and task.id in sheet.shelf(Account).by_id:
         sheet.put(sheet.account(task.id).but(ended=to))
     return summary(desk, desk.writer().add(task, kind, {**data, "to": to}, reason))

@@ -1,11 +1,14 @@
 """The board, one task in full, and the proof that its state is that of its events."""
 
+import os
+from collections.abc import Container
+
 from authz.policy.query import Query
 from authz.store.chain import Body
 from authz.verdict import Verdict
 from authz.work.desk import Desk, verb
 from authz.work.fields import Name
-from authz.work.models import Account
+from authz.work.models import Account, Lease
 from authz.work.standing import percent
 from authz.work.tasks import events, looking
 from authz.work.tasks.model import Task
@@ -21,19 +24,23 @@ _NEXT = {
 }
 
 
-def summary(desk: Desk, task: Task, account: Account | None = None) -> Body:
+def summary(desk: Desk, task: Task, account: Account | None = None, holders: Container[str] = ()) -> Body:
     drift, account = task.drift, account or desk.view.find(Account, task.id)
     stopped = not task.ended and (task.holds or drift.action == "stop and ask")
+    unleased = task.state == "implementing" and task.id not in (holders or _holders(desk))
     return {
         **task.model_dump(mode="json", include={"version", "id", "workspace", "created", "state", "reason", "digest"}),
-        **{name: getattr(task, name) for name in ("holds", "attempt", "rounds", "worktree", "policy_version")},
+        **{
+            name: getattr(task, name)
+            for name in ("holds", "attempt", "rounds", "worktree", "policy_version", "baseline")
+        },
         "objective": task.proposal.objective,
         "risk": task.proposal.risk,
         "budget_percent": percent(account, desk.settings.budgets) if account else 0,
         "drift": drift.score / 100,
         "drift_action": drift.action,
         "drift_signals": {name: f"{points / 100:.2f}: {why}" for name, (points, why) in drift.signals.items()},
-        "next": "a human looks at its changes and resumes it" if stopped else _NEXT.get(task.state, ""),
+        "next": "a human looks at its changes and resumes it" if stopped or unleased else _NEXT.get(task.state, ""),
     }
 
 
@@ -44,7 +51,8 @@ def board(desk: Desk, *, everything: bool = True) -> list[Body]:
         return []
     desk.ask("request")
     accounts, nothing = {account.id: account for account in view.every(Account)}, view.account("")
-    return [summary(desk, task, accounts.get(task.id, nothing)) for task in tasks]
+    holders = _holders(desk)
+    return [summary(desk, task, accounts.get(task.id, nothing), holders) for task in tasks]
 
 
 @verb("task.show")
@@ -53,7 +61,7 @@ def show(desk: Desk, *, task: Name, diff: bool = False) -> Body:
     found = desk.view.get(Task, task)
     desk.ask("launch" if diff else "request", found.id, task=desk.about(found))
     shown: Body = {}
-    if found.worktree and not found.ended:
+    if found.worktree and not found.ended and (os.path.isdir(found.worktree) or found.state == "integrated"):
         found, seen = looking.look(desk, found)
         fresh = looking.passing(desk, found, seen)
         shown = {
@@ -102,6 +110,10 @@ def replay(desk: Desk, *, task: Name | None = None) -> list[Body]:
         result = {"version": 1, "id": stored.id, "state": stored.state, "count": len(history), "differing": differing}
         results.append(result | ({"events": [event.model_dump(mode="json") for event in history]} if task else {}))
     return results
+
+
+def _holders(desk: Desk) -> set[str]:
+    return {"", *(lease.holder for lease in desk.view.live(Lease))}
 
 
 def _may_read_reviews(desk: Desk, task: Task) -> bool:
