@@ -35,6 +35,7 @@ DUE = {
     "verified_in_workspace": ["merge", "integrate"],
     "integrated": ["gates", "verify"],
 }
+_LAPSE = st.sampled_from(["report", "merge", "gates", "late", "edit", ""])
 _HOST, _FILE, _GLOB = (st.sampled_from(list(values)) for values in (HOSTS, FILES, GLOBS))
 
 
