@@ -35,6 +35,8 @@ DUE = {
     "verified_in_workspace": ["merge", "integrate"],
     "integrated": ["gates", "verify"],
 }
+# How many stages go well, and what goes wrong in the next.
+OPENINGS = [(3, "gates"), (3, "report"), (3, "late"), (2, "edit"), (4, "merge"), (4, "late"), (5, "gates"), (0, "")]
 _LAPSE = st.sampled_from(["report", "merge", "gates", "late", "edit", ""])
 _HOST, _FILE, _GLOB = (st.sampled_from(list(values)) for values in (HOSTS, FILES, GLOBS))
 
@@ -187,8 +189,9 @@ class Tasks(InOffice):
         elif verb == "verify":
             assert self.gated == self.text(self.office.workspace)
 
-    @initialize(stages=st.sampled_from([3, 4, 5, 2, 0]), lapse=_LAPSE)
-    def begin(self, stages, lapse):
+    @initialize(opening=st.sampled_from(OPENINGS))
+    def begin(self, opening):
+        stages, lapse = opening
         for _ in range(stages):
             self.go_on("")
         self.go_on(lapse)
