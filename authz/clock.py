@@ -7,6 +7,8 @@ from contextlib import suppress
 
 from authz.files import replace_file
 
+DAY_US = 86_400_000_000
+
 _BOOT_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 _NOTICED_US = 500_000
 

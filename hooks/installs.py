@@ -8,6 +8,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from authz.errors import InputError
+from authz.nesting import within
 from authz.switch import sandboxed, switch_path
 from hooks.confining import launcher
 from hooks.hosts import adapter
@@ -33,9 +34,7 @@ class Installs(BaseModel):
 
     def holding(self, directory: str) -> str:
         """The nearest project that is set up at or above a directory, else the directory itself."""
-        return max(
-            (path for path in self.projects if f"{directory}/".startswith(f"{path}/")), key=len, default=directory
-        )
+        return max((path for path in self.projects if within(directory, path)), key=len, default=directory)
 
     def hosts(self, project: str | None) -> list[str]:
         return self.user if project is None else self.projects.get(project, [])

@@ -10,7 +10,7 @@ from authz.access import UNKNOWN
 from authz.facts import trees
 from authz.facts.changes import Changes
 from authz.facts.ground import Ground
-from authz.policy.globs import within
+from authz.nesting import within
 from authz.policy.rules import Uid
 
 Groups = frozenset[Uid]

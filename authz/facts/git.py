@@ -7,8 +7,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from authz.files import Watch, watched, without_waiting
+from authz.nesting import within
 from authz.places import PROJECT_LAYER
-from authz.policy.globs import within
 
 
 class Checkout(NamedTuple):

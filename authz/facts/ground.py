@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from authz.facts import git, paths
 from authz.facts.claims import Claims
+from authz.nesting import within
 from authz.places import INSTALLED_AT, PACKAGES, Places
 from authz.policy.compile import Policy
-from authz.policy.globs import within
 from authz.policy.rules import Uid
 
 TEMP_DIRECTORIES = ("/tmp", "/var/tmp", "/dev/shm")  # noqa: S108 - named, not used

@@ -15,6 +15,7 @@ from functools import cached_property, lru_cache
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from authz.errors import PolicyError
+from authz.nesting import within as within  # noqa: PLC0414 - the hub takes it from here
 
 MAX_ALTERNATIVES = 1024
 
@@ -172,11 +173,6 @@ class GlobSet:
         for length in self._ends:
             found += filed(("ends", segment[-length:]), ())
         return found
-
-
-def within(path: str, directory: str) -> bool:
-    """Whether `path` is `directory` or lies below it."""
-    return path.startswith(directory) and (path[len(directory) : len(directory) + 1] in {"", "/"} or directory == "/")
 
 
 def composed(text: str) -> str:

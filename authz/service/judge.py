@@ -16,11 +16,11 @@ from authz.facts.ground import Ground, Site, survey
 from authz.facts.queries import Asked, queries, tree_queries
 from authz.facts.trees import TooLargeError
 from authz.loading import Loader, past_policy
+from authz.nesting import within
 from authz.places import PROJECT_LAYER, Places
 from authz.policy.compile import Policy, held_to
 from authz.policy.config import Rewrite
 from authz.policy.engine import Answer, Ruling, combine
-from authz.policy.globs import within
 from authz.policy.query import Agent, Context, Query
 from authz.service import operations
 from authz.store.projects import Projects, stored_layers

@@ -5,9 +5,9 @@ import re
 from datetime import datetime
 from typing import NamedTuple
 
+from authz.nesting import within
 from authz.policy import phrases
 from authz.policy.compile import Policy
-from authz.policy.globs import within
 from authz.policy.query import Agent, Context, Query, Work, hashable
 from authz.service.approvals import human
 from authz.store.chain import Body

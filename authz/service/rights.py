@@ -8,7 +8,7 @@ from authz.access import Action
 from authz.facts import git
 from authz.facts.borders import Groups, holding
 from authz.facts.ground import Ground
-from authz.policy.globs import within
+from authz.nesting import within
 from authz.policy.query import Agent, Context, Human, Query, file_query
 from authz.service.programs import expanded, known
 from authz.v1.authz_pb2 import Ticket, Wall

@@ -14,7 +14,7 @@ from collections.abc import Iterable, Mapping
 from authz.access import Action
 from authz.errors import InputError
 from authz.facts import git
-from authz.policy.globs import within
+from authz.nesting import within
 from authz.policy.query import Human, Query
 from authz.service import programs, tickets
 from authz.service.confiner import rights_of

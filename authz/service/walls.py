@@ -16,8 +16,9 @@ from functools import lru_cache
 from authz.facts import git
 from authz.facts.borders import CLOSED, Border, Borders, holding
 from authz.facts.glance import Glance
+from authz.nesting import within
 from authz.policy.compile import Policy
-from authz.policy.globs import Base, within
+from authz.policy.globs import Base
 from authz.service.programs import candidates, known
 from authz.service.rights import Kind, Rights
 from authz.v1.authz_pb2 import Wall

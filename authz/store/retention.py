@@ -13,7 +13,6 @@ from authz.store.log import Log
 from authz.store.tables import approvals, freezes, records
 from authz.verdict import Verdict
 
-_DAY_US = 86_400_000_000
 _BATCH = 1000
 _EMPTIED = {"salt": None, "body": None, **dict.fromkeys(["kind", "verdict", "session", "workspace", "call"], "")}
 _PRUNING = "pruning"
@@ -29,7 +28,7 @@ def prune(log: Log, retention: Retention, now_us: int, *, dry_run: bool = False)
         InputError: a freeze holds the log.
 
     """
-    ordinary_us, refusal_us = (now_us - days * _DAY_US for days in (retention.days, retention.refusal_days))
+    ordinary_us, refusal_us = (now_us - days * clock.DAY_US for days in (retention.days, retention.refusal_days))
     routine = (_c.kind == "decision") & _c.verdict.in_([Verdict.ALLOW, Verdict.MODIFY])
     # A call that took an approval is kept as long as its ask.
     routine &= ~_c.body.contains('"approver":"')

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from authz.client import operation, session_for
 from authz.directing import direct
 from authz.errors import InputError, ServiceError
+from authz.nesting import within
 from authz.text import unmistakable, visible
 from authz.v1 import admin_pb2 as pb
 from authz.v1.ledger_pb2 import ChangeFilter
@@ -82,7 +83,7 @@ class Api:
 
     def _status(self, _request: _Request) -> object:
         status = self._admin.status()
-        here = [path for path in status.projects if f"{self._directory}/".startswith(f"{path}/")]
+        here = [path for path in status.projects if within(self._directory, path)]
         return {
             "head": status.records,
             "frozen": list(status.frozen),

@@ -15,12 +15,12 @@ from authz.client import operation
 from authz.errors import CedargateError, InputError, PolicyError
 from authz.facts.claims import DELETABLE, LEASED, LOCKED, Claim, interned
 from authz.facts.ground import Ground, Site, survey
+from authz.nesting import within
 from authz.places import Places
 from authz.policy import records
 from authz.policy.compile import Policy
 from authz.policy.documents import Document, OneOrMore, read_yaml
 from authz.policy.engine import GOVERNANCE, Answer
-from authz.policy.globs import within
 from authz.policy.query import Query, Work, file_query
 from authz.service import approvals, wording
 from authz.service.judge import BUDGET_S, Case, weigh

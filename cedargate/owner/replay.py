@@ -12,6 +12,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from authz.errors import CedargateError, InputError, PolicyError
+from authz.nesting import within
 from authz.policy import globs
 from authz.policy.compile import Policy
 from authz.policy.engine import Ruling, combine
@@ -152,7 +153,7 @@ class Replay:
         path = recall.absolute(target, record, home)
         if target.startswith(recall.UNKNOWN_SHOWN):
             path = f"/{target}"
-        holding = [root for root in roots if globs.within(path, root)]
+        holding = [root for root in roots if within(path, root)]
         directory = access["attributes"].get("directory", False)
         found = {("Glob", glob) for glob in change.matcher.match(path, holding, home, directory=directory)}
         if (cut := recall.blurred(path)) is not None:
@@ -184,9 +185,7 @@ def _reaches(pattern: globs.Pattern, directory: str, roots: list[str], home: str
     fixed = re.split(r"[^/]*[*?\[\\]", pattern.text.lstrip("/"))[0] if anchored else ""
     bases = {globs.Base.HOME: [home], globs.Base.ROOT: [""]}.get(pattern.base, roots)
     starts = [f"{base}/{fixed}".rstrip("/").casefold() for base in bases]
-    return any(
-        globs.within(start, directory.casefold()) or globs.within(directory.casefold(), start) for start in starts
-    )
+    return any(within(start, directory.casefold()) or within(directory.casefold(), start) for start in starts)
 
 
 def _hidden(access: Body) -> set[str]:

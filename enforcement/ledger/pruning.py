@@ -4,13 +4,12 @@ import json
 import os
 from collections.abc import Collection
 
-from authz.clock import now_us, trusted_us
+from authz.clock import DAY_US, now_us, trusted_us
 from authz.v1.authz_pb2 import LedgerLimits
 from enforcement.ledger.calls import OpenCall
 from enforcement.ledger.roots import Roots
 from enforcement.ledger.store import Store
 
-_DAY_US = 86_400_000_000
 _SHARE = 0.85
 """Pruning goes below the limit, so that it need not run again at once."""
 
@@ -36,7 +35,7 @@ def prune(store: Store, limits: LedgerLimits, calls: Collection[OpenCall], roots
     pairs = [(seen.before, seen.after) for call in calls for seen in call.seen.values()]
     pairs += [(state, None) for call in calls for state in call.before.values()]
     held = json.dumps([state.hash for pair in pairs for state in pair if state])
-    oldest = trusted_us(store.state) - limits.days * _DAY_US
+    oldest = trusted_us(store.state) - limits.days * DAY_US
     watched, recency = {call.root for call in calls if call.open_ended}, list(roots.live)
     stored = store.rows("SELECT root, used_us FROM roots ORDER BY used_us")
     idle = [(root, used) for root, used in stored if root not in recency]

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from authz.clock import now_us
+from authz.nesting import within
 from enforcement.ledger.mirror import MAX_ENTRIES, Change, Mirror, TooManyFilesError
 from enforcement.ledger.states import Copier
 from enforcement.ledger.store import Store
@@ -30,7 +31,7 @@ class Root:
         self.mirror: Mirror | None = None
         self.policy_version: str | None = None
 
-        self.unfollowed = "holds the home directory" if f"{home}/".startswith(f"{path.rstrip('/')}/") else ""
+        self.unfollowed = "holds the home directory" if within(home, path) else ""
         """Why it has no mirror."""
 
     @contextmanager

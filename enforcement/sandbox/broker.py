@@ -18,6 +18,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from authz.errors import CedargateError, InputError, ServiceError
+from authz.nesting import within
 from authz.text import encodable
 from authz.v1 import authz_pb2 as pb
 from enforcement.sandbox import channel
@@ -160,14 +161,14 @@ class Broker:
     def _reseal(self, request: _Request, ticket: str, caller: channel.Socket, streams: list[int]) -> None:
         """The files that git replaced have lost their walls in the caller's sandbox."""
         order = self._orders.order(self._orders.confine(pb.ConfineRequest(ticket=ticket)), [], "/", {})
-        near = {os.path.dirname(change) + "/" for change in request.changes}
+        near = {os.path.dirname(change) for change in request.changes}
         # Not one around the workspace: it has not gone, and a second would be missed by processes that are in it.
         writable = [path for path, kind in order.walls if kind == WRITABLE]
         order.walls = [
             (path, kind)
             for path, kind in order.walls[1:]
-            if any(f"{path}/".startswith(place) or place.startswith(f"{path}/") for place in near)
-            and not any(f"{inner}/".startswith(f"{path}/") for inner in writable)
+            if any(within(path, place) or within(place, path) for place in near)
+            and not any(within(inner, path) for inner in writable)
         ]
         order.vacate = []
         order.reseal = struct.unpack("3i", caller.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
