@@ -57,7 +57,8 @@ class Examination:
         yield from self._sandbox()
         installs = Installs.read(Plan(), self._places.state)
         tracked = {*installs.user, *installs.hosts(self._project)}
-        if not tracked:
+        managed = set(filter(hosts.is_managed, hosts.NAMES))
+        if not tracked and not managed:
             yield Result(
                 "cedargate",
                 "hooks",
@@ -66,7 +67,9 @@ class Examination:
                 "Run `cedargate init`, also if the project has moved or was copied.",
             )
         for name in names or hosts.NAMES:
-            if name in tracked:
+            if name in managed:
+                yield from self._managed_host(name, twice=name in tracked)
+            elif name in tracked:
                 yield from self._host(name, installs, verify=verify)
             else:
                 found = hosts.adapter(name).found()
@@ -185,6 +188,20 @@ class Examination:
         else:
             why = "the hook or the service is not in order" if verify else "not tried"
             yield Result(name, "test call", Status.UNKNOWN, why, "" if verify else "Run `cedargate doctor --verify`.")
+
+    def _managed_host(self, name: str, *, twice: bool) -> Iterator[Result]:
+        adapter = hosts.adapter(name)
+        yield Result(name, "hook", Status.PASS, f"registered in {adapter.managed}")
+        if twice:
+            detail = "`init` registered it too, so each call may be checked twice"
+            yield Result(name, "hook", Status.WARN, detail, f"Run `cedargate uninstall --host {name}`.")
+        for obstacle in adapter.obstacles(Target(self._places.home, os.environ, self._project)):
+            yield Result(name, "hook", Status.WARN, obstacle, "A managed hook may hold regardless: see `last call`.")
+        if not adapter.confines_when_managed():
+            detail = f"{adapter.managed} does not send commands there: {_UNCONFINED}"
+            yield Result(name, "sandbox", Status.WARN, detail, "Add the `env` that docs/hosts.md gives.")
+        yield self._last_call(name)
+        yield Result(name, "test call", Status.UNKNOWN, "not tried for a managed hook")
 
     def _last_call(self, name: str) -> Result:
         if self._admin is None:

@@ -87,6 +87,9 @@ class Adapter(ABC):
     per_project: ClassVar[bool] = False
     """Whether a hook in a project's settings fires in its subdirectories and worktrees. If not, ours is the user's."""
 
+    managed: ClassVar[str] = ""
+    """The settings file in which an administrator can register the hook for every user."""
+
     relocating: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """For each variable that moves the host's settings, the entries below it to protect. "" is all of it."""
 
@@ -115,6 +118,10 @@ class Adapter(ABC):
 
     def found(self) -> bool:
         return any(map(shutil.which, self.programs))
+
+    def confines_when_managed(self) -> bool:
+        """Whether the managed settings do all that it takes to send its commands to the sandbox."""
+        return self.confines
 
     def started_in(self, invocation: Invocation) -> str:
         """Where the host started, as far as is known without the payload."""

@@ -1,6 +1,7 @@
 """The examples in the docs work."""
 
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -114,3 +115,37 @@ def test_the_ci_policy_may_push_a_branch_and_open_a_pull_request_and_nothing_mor
     assert verdicts == dict.fromkeys(allowed, "allow") | dict.fromkeys(denied, "deny")
     for operation in ({"network": "https://example.org"}, {"dispatch": "helper"}, {"write": "~/.bashrc"}):
         assert gate.verdict(session={"profile": "ci"}, **operation) == "deny"
+
+
+@pytest.mark.parametrize(
+    ("page", "expected"),
+    [
+        ("using", ["refused, and logged as", "dotenv-files", "+ttl = 60"]),
+        ("owning", ["2 passed, 0 failed", "auth-needs-a-human", "dotenv-files"]),
+        ("auditing", ["+ttl = 120", "The export is intact", "Frozen: SESSION"]),
+    ],
+)
+def test_each_command_of_a_manual_works(guarded, page, expected):
+    """After a session that has changed a file, been denied another, and has a call waiting."""
+    session, path = "5f0c2a9e-1b7d", guarded.workspace / "src/auth/token.py"
+    edit = "Write", {"file_path": str(path), "content": "ttl = 120\n"}
+    guarded.hook(*edit, session_id=session, tool_use_id="edit")
+    put(path, edit[1]["content"])
+    guarded.send(guarded.payload(*edit, "PostToolUse", session_id=session, tool_use_id="edit"), "PostToolUse")
+    guarded.hook("Read", {"file_path": ".env"}, session_id=session)
+    asking = "import cedargate; print(cedargate.Client().check('exec', 'git push').approval)"
+    words = {
+        "SESSION": session[:8],
+        "DECISION": guarded.json("log", "--verdict", "deny")[0]["id"][:8],
+        "APPROVAL": guarded.sh(shlex.join([sys.executable, "-c", asking])).strip(),
+        "KEY": guarded.cli("log", "key").stdout.strip(),
+    }
+    said = ""
+    steps = r"(?ms)^(?:`(\S+)`:\n\n```\w+|```sh)\n(.*?)^```"
+    for name, text in re.findall(steps, (ROOT / f"docs/{page}.md").read_text()):
+        if name:
+            put(guarded.workspace / name, text)
+            continue
+        for line in re.sub("|".join(words), lambda word: words[word[0]], text).splitlines():
+            said += guarded.sh(f"echo y | {line}").replace(session, "SESSION")
+    assert [text for text in expected if text not in said] == [], said

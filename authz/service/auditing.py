@@ -52,9 +52,6 @@ class Reading:
                 joined["approval"] = approvals.announced(approvals.listed(connection, found.get("approval", "?"))[0])
         return admin.GetRecordResponse(record=json.dumps(found), joined=json.dumps(joined))
 
-    def GetPolicy(self, request: admin.GetPolicyRequest) -> admin.GetPolicyResponse:
-        return admin.GetPolicyResponse(layers=json.dumps(stored_layers(self._database, request.version)))
-
     def Explain(self, request: admin.ExplainRequest) -> admin.ExplainResponse:
         if request.id:
             with self._database.read() as connection:

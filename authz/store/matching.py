@@ -18,8 +18,11 @@ from authz.v1.admin_pb2 import RecordFilter
 Masks = dict[int, int]
 """For each block, a bit for each of its records that is selected."""
 
+LACKING = {"outcome": "none", "rule": "no-rule"}
+"""The value by which records that have none for a field are selected and counted."""
+
 _MAX_SPAN = 256
-_EXACT = ("session", "rule", "agent", "user", "host", "repository", "workspace", "action", "task", "machine")
+_EXACT = ("session", "agent", "user", "host", "repository", "workspace", "action", "task", "machine", *LACKING)
 _c, _p = records.c, postings.c
 
 
@@ -67,16 +70,17 @@ def _union(found: Iterator[tuple[int, str, int]]) -> Masks:
 def _narrowed(connection: Connection, masks: Masks, wanted: RecordFilter, paths: "_Glob | None") -> Masks:
     view = "governance" if wanted.governance else "observed" if wanted.observed else "decision"
     view = "change" if wanted.changes else view
-    tests = [(field, [index.term(value)]) for field in _EXACT if (value := getattr(wanted, field))]
+    given = {field: value for field in _EXACT if (value := getattr(wanted, field))}
+    lacking = [field for field, value in LACKING.items() if given.get(field) == value]
+    tests = [(field, [index.term(value)]) for field, value in given.items() if field not in lacking]
     tests += [("verdict", list(wanted.verdicts))] * bool(wanted.verdicts) + [("view", [view])]
-    tests += [("outcome", [wanted.outcome])] * (wanted.outcome not in {"", "none"})
     if wanted.since_us or wanted.until_us:
         masks = _during(connection, masks, wanted.since_us, wanted.until_us or QUARTER_US * (10**9 - 1))
     for field, names in tests:
         masks = _union(values(connection, masks, field, _p.value.in_(names)))
-    if wanted.outcome == "none":
-        reported = _union(values(connection, masks, "outcome"))
-        masks = {block: bits & ~reported[block] for block, bits in masks.items()}
+    for field in lacking:
+        having = _union(values(connection, masks, field))
+        masks = {block: bits & ~having[block] for block, bits in masks.items()}
     return paths.narrowed(connection, masks) if paths else masks
 
 

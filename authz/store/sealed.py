@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -51,6 +52,9 @@ def check(lines: Iterable[bytes], public_key: str) -> Checked:
     found, seal, before = Checked(), Seal(), Link()
     rest = enumerate(lines, 1)
     for number, data in rest:
+        if number == 1 and (change := _conversion(data)):
+            found.problems.append(f"{change} on its way, and the seal covers every byte: get an exact copy")
+            return found
         try:
             text = data.decode()
             entry = _entry(text)
@@ -76,6 +80,13 @@ def check(lines: Iterable[bytes], public_key: str) -> Checked:
         seal.add(data)
     found.problems.append("the export is cut short: it has no seal")
     return found
+
+
+def _conversion(first: bytes) -> str:
+    """What an editor, git or a transfer in text mode does to a file."""
+    if first.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)):
+        return "the export was given a byte order mark"
+    return "the export's line ends were converted to CRLF" if first.endswith(b"\r\n") else ""
 
 
 def _entry(text: str) -> Body:

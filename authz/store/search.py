@@ -59,10 +59,12 @@ def count(database: Database, wanted: RecordFilter, field: str) -> tuple[Counter
     with database.read() as connection:
         for masks in matching.matches(connection, wanted, 0, head):
             total += sum(bits.bit_count() for bits in masks.values())
-            for _, value, bits in matching.values(connection, masks, field):
+            left = dict(masks)
+            for block, value, bits in matching.values(connection, masks, field):
                 counts[value] += bits.bit_count()
-    if field == "outcome" and total > counts.total():
-        counts["none"] = total - counts.total()
+                left[block] &= ~bits
+            if field in matching.LACKING and any(left.values()):
+                counts[matching.LACKING[field]] += sum(bits.bit_count() for bits in left.values())
     return counts, total
 
 

@@ -158,18 +158,6 @@ class CountRecordsResponse(_message.Message):
     total: int
     def __init__(self, counts: _Optional[_Mapping[str, int]] = ..., total: _Optional[int] = ...) -> None: ...
 
-class GetPolicyRequest(_message.Message):
-    __slots__ = ("version",)
-    VERSION_FIELD_NUMBER: _ClassVar[int]
-    version: str
-    def __init__(self, version: _Optional[str] = ...) -> None: ...
-
-class GetPolicyResponse(_message.Message):
-    __slots__ = ("layers",)
-    LAYERS_FIELD_NUMBER: _ClassVar[int]
-    layers: str
-    def __init__(self, layers: _Optional[str] = ...) -> None: ...
-
 class ExplainRequest(_message.Message):
     __slots__ = ("id", "session", "operation")
     ID_FIELD_NUMBER: _ClassVar[int]

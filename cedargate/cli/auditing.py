@@ -88,7 +88,7 @@ def export(  # noqa: PLR0913 - one for each filter
     from cedargate.exports import write_export
 
     admin, directory = Admin(Places.from_environment()), workspace and project_of(workspace)
-    request = ExportLogRequest(session=encodable(session), workspace=directory, since_us=since, until_us=until)
+    request = ExportLogRequest(session=reach.session(session), workspace=directory, since_us=since, until_us=until)
     if since or until:
         terminal.say(times.described(since, until), error=True)
     with terminal.progress("Exporting") as advance:
@@ -154,7 +154,7 @@ def unfreeze(session: _Session = None, *, yes: Yes = False, as_json: AsJson = Fa
 def _set_freeze(session: str | None, reason: str, *, lift: bool, yes: bool, as_json: bool) -> None:
     from authz.v1.admin_pb2 import FreezeRequest, RecordFilter
 
-    admin, name = reach.admin(), encodable(session or "")
+    admin, name = reach.admin(), reach.session(session or "")
     if session == "":
         raise InputError("the session's id is empty: leave it out to mean every session")
     # A mistyped id would leave the agent running while its owner believed it stopped.

@@ -12,7 +12,7 @@ from authz.errors import InputError
 from authz.files import replace_file
 from authz.places import Places
 from authz.text import encodable
-from cedargate.cli import terminal
+from cedargate.cli import reach, terminal
 from cedargate.cli.owning import read_candidate
 from cedargate.cli.terminal import AsJson, Yes
 
@@ -68,7 +68,8 @@ def suggest(  # noqa: PLR0913 - options
     from cedargate.owner import suggest as drafts
 
     candidate, name = read_candidate(), _checked(name)
-    wanted = RecordFilter(session=encodable(session) or "?", workspace=encodable(candidate.project))
+    session = reach.session(session)
+    wanted = RecordFilter(session=session or "?", workspace=encodable(candidate.project))
     used = drafts.usage(reversed(list(Admin(Places.from_environment()).records(wanted))), candidate.home)
     if not used.calls:
         raise InputError(f"no call of a session `{session}` went through in {candidate.project}")

@@ -36,7 +36,8 @@ def _filter(given: dict[str, Any]) -> "ChangeFilter":
 
     parent, name = os.path.split(os.path.abspath(given.get("path", "")))
     return ChangeFilter(
-        **{key: encodable(given.get(key, "")) for key in ("agent", "session", "turn", "task")},
+        **{key: encodable(given.get(key, "")) for key in ("agent", "turn", "task")},
+        session=reach.session(given.get("session", "")),
         id=encodable(given.get("change") or ""),
         workspace=given.get("workspace") and reach.project(given["workspace"]),
         path=os.fsencode(os.path.join(os.path.realpath(parent), name)) if given.get("path") else b"",

@@ -75,7 +75,7 @@ def listing(  # noqa: C901, PLR0913 - one for each filter
         raise typer.BadParameter("`--machine` is for `cedargate hub log`")
     if path.startswith("/") and not reach.fleet.get() and path.startswith(inside := f"{project_of(workspace or '.')}/"):
         workspace, path = inside, path[len(inside) - 1 :]
-    texts = {"user": user, "agent": agent, "host": host, "session": session, "repository": repository, "path": path}
+    texts = {"user": user, "agent": agent, "host": host, "repository": repository, "path": path}
     texts |= {"rule": rule, "task": task, "machine": machine, "workspace": workspace and reach.project(workspace)}
     wanted = RecordFilter(
         verdicts=verdict,
@@ -86,6 +86,7 @@ def listing(  # noqa: C901, PLR0913 - one for each filter
         observed=observed,
         governance=governance,
         changes=False,
+        session=reach.session(session),
         **{name: encodable(text) for name, text in texts.items()},
     )
     admin = reach.admin()

@@ -73,25 +73,15 @@ def progress(label: str) -> Iterator[Callable[[int, int], None]]:
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, wide: int = -1) -> None:
-    """On a terminal, a table whose column `wide` wraps. Elsewhere, one line of tab-separated fields for each row."""
+    """On a terminal, a table whose columns from `wide` on wrap. Elsewhere, a line of tab-separated fields a row."""
     if not sys.stdout.isatty():
         for row in rows:
             sys.stdout.write("\t".join(map(one_line, row)) + "\n")
         return
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+    from cedargate.cli.tables import draw
 
-    cells = [[one_line(cell) for cell in row] for row in rows]
-    if not cells:
-        return
-    grid = Table(box=None, header_style="dim", pad_edge=False)
-    for position, heading in enumerate(headings):
-        wraps = position >= wide % len(headings)
-        grid.add_column(heading, no_wrap=not wraps, overflow="fold")
-    for row in cells:
-        grid.add_row(*(Text(cell, style=_COLOURS.get(cell.partition(" ")[0], "")) for cell in row))
-    Console().print(grid)
+    if cells := [[one_line(cell) for cell in row] for row in rows]:
+        draw(headings, cells, wide % len(headings), _COLOURS)
 
 
 def confirm(question: str, *, yes: bool) -> None:

@@ -42,3 +42,12 @@ def has_own_hook(guest: Adapter, invocation: Invocation) -> bool:
         return False
     here = Target(home, invocation.environment, guest.started_in(invocation))
     return bool(plan.changes) and not any(guest.obstacles(here))
+
+
+def is_managed(name: str) -> bool:
+    """Whether an administrator has registered the hook for every user."""
+    from hooks.hosts._settings import setting
+    from hooks.registration import is_ours
+
+    path = adapter(name).managed
+    return bool(path) and is_ours(setting(path, "hooks"))

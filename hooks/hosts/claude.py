@@ -70,6 +70,7 @@ class Claude(Adapter):
     prompts = True
     per_project = True
     confines = True
+    managed = "/etc/claude-code/managed-settings.json"
     guests = ("cursor", "copilot")
     relocating: ClassVar[Mapping[str, tuple[str, ...]]] = {
         "CLAUDE_CONFIG_DIR": ("settings.json", "settings.local.json", ".claude.json", "hooks", "plugins")
@@ -202,9 +203,12 @@ class Claude(Adapter):
                 if not settings["env"]:
                     del settings["env"]
 
+    def confines_when_managed(self) -> bool:
+        return all(setting(self.managed, "env", name) for name in (_PREFIX_VARIABLE, _LAUNCH_VARIABLE))
+
     def obstacles(self, target: Target) -> Iterator[str]:
         project = [f"{target.project}/{name}" for name in (_LOCAL_SETTINGS, ".claude/settings.json")]
-        paths = ["/etc/claude-code/managed-settings.json", *project, _user_settings(target)]
+        paths = [self.managed, *project, _user_settings(target)]
         for key in ("disableAllHooks", "allowManagedHooksOnly"):
             yield from switched(paths, key, off=True)
         own = next((path for path in paths if setting(path, "sandbox", "enabled") is not None), "")

@@ -41,6 +41,7 @@ class Codex(Adapter):
     title = "Codex"
     programs = ("codex",)
     confines = True
+    managed = "/etc/codex/requirements.toml"
     relocating: ClassVar[Mapping[str, tuple[str, ...]]] = {
         "CODEX_HOME": ("config.toml", "hooks.json", "hooks", "plugins", "rules")
     }
@@ -111,11 +112,10 @@ class Codex(Adapter):
     def obstacles(self, target: Target) -> Iterator[str]:
         project = Path(target.project or target.home)
         folders = dict.fromkeys([*(f"{above}/.codex" for above in (project, *project.parents)), _home(target)])
-        required = "/etc/codex/requirements.toml"
-        paths = [*(f"{folder}/config.toml" for folder in (*folders, "/etc/codex")), required]
+        paths = [*(f"{folder}/config.toml" for folder in (*folders, "/etc/codex")), self.managed]
         for name in ("hooks", "codex_hooks"):
             yield from switched(paths, "features", name, off=False)
-        yield from switched([required], "allow_managed_hooks_only", off=True)
+        yield from switched([self.managed], "allow_managed_hooks_only", off=True)
         path = f"{_home(target)}/hooks.json"
         with suppress(InputError):
             if any(map(_codex_trust.void, _codex_trust.handlers(setting(path) or {}, path).values())):

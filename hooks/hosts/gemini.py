@@ -76,6 +76,7 @@ class Gemini(Adapter):
     title = "Gemini CLI"
     programs = ("gemini",)
     confines = True
+    managed = "/etc/gemini-cli/settings.json"
     relocating: ClassVar[Mapping[str, tuple[str, ...]]] = {
         "GEMINI_CLI_HOME": tuple(
             f".gemini/{name}" for name in ("settings.json", "trustedFolders.json", ".env", "extensions", "policies")
@@ -159,7 +160,7 @@ class Gemini(Adapter):
             set_nested_hooks(settings, handlers, path, last=True)
 
     def obstacles(self, target: Target) -> Iterator[str]:
-        system = target.environment.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or "/etc/gemini-cli/settings.json"
+        system = target.environment.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or self.managed
         paths = [system, f"{target.project}/.gemini/settings.json", f"{_home(target)}/settings.json"]
         yield from switched(paths, "hooksConfig", "enabled", off=False)
         for path in paths:

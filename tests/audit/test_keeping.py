@@ -40,6 +40,14 @@ def targets(gate):
     return [record["operations"][0]["target"] for record in gate.records()]
 
 
+def test_an_export_that_was_converted_as_text_fails_with_that_cause(aged, cli, tmp_path):
+    (made,) = cli.json("log", "export", path := tmp_path / "all.jsonl")
+    data = path.read_bytes()
+    for converted, cause in ((data.replace(b"\n", b"\r\n"), "CRLF"), (b"\xef\xbb\xbf" + data, "byte order mark")):
+        path.write_bytes(converted)
+        assert cause in cli("log", "verify", path, "--key", made["public_key"], expect=1).stdout
+
+
 def test_an_export_verifies_on_another_machine_with_the_key_alone(aged, cli, tmp_path):
     (made,) = cli.json("log", "export", tmp_path / "all.jsonl")
     assert cli("log", "key").stdout.strip() == made["public_key"]

@@ -147,3 +147,20 @@ def test_follow_prints_what_matches_as_it_comes(guarded):
         finally:
             following.terminate()
     assert [json.loads(line)["accesses"][0]["target"] for line in seen] == [".env", "a.key", "b.key"]
+
+
+def test_a_denial_that_no_rule_made_is_counted_and_found(gate, cli):
+    gate.check(read=".env")
+    gate.policy("forbid (")
+    failed = gate.check(read="README.md")
+    assert cli.json("log", "--by", "rule") == [{"rule": "dotenv-files", "count": 1}, {"rule": "no-rule", "count": 1}]
+    assert [record["id"] for record in cli.json("log", "--rule", "no-rule")] == [failed.id]
+
+
+def test_the_start_of_a_sessions_id_stands_for_it_unless_another_fits(gate, cli):
+    for name in ("0193a7c2-aa", "0193a7c2-aab", "0193a7c2-bb", "job-12"):
+        gate.check(read="README.md", session={"id": name})
+    expected = {"0193a7c2-b": ["0193a7c2-bb"], "0193a7c2-aa": ["0193a7c2-aa"], "job-1": [], "ffffffff": []}
+    assert {given: [r["session"] for r in cli.json("log", "--session", given)] for given in expected} == expected
+    assert "3 sessions start with" in cli("freeze", "0193a7c2", "--yes", expect=1).said
+    assert cli.json("freeze", "0193a7c2-b", "--yes") == [{"frozen": ["0193a7c2-bb"]}]

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import signal
 import sqlite3
 import subprocess
@@ -14,10 +15,10 @@ ROLE = '@approver("lead") forbid (principal, action, resource in Glob::"docs/**"
 HOSTILE = "\x1b[2J\x1b]0;x\x07[bold red]\u202e\r"
 
 
-def on_terminal(machine, *arguments, typed=b""):
+def on_terminal(machine, *arguments, typed=b"", columns=200):
     ours, theirs = pty.openpty()
     command = [sys.executable, "-m", "cedargate", *arguments]
-    env = machine.env | {"TERM": "xterm", "COLUMNS": "200"}
+    env = machine.env | {"TERM": "xterm", "COLUMNS": str(columns)}
     with subprocess.Popen(command, cwd=machine.workspace, env=env, stdin=theirs, stdout=theirs, stderr=theirs):
         os.close(theirs)
         os.write(ours, typed)
@@ -167,3 +168,12 @@ def test_building_only_some_commands_changes_no_answer(guarded):
     assert "Set up:\n  init " in guarded.cli("--help", "check").stdout
     assert "Did you mean 'check'" in guarded.cli("chek", expect=2).stderr
     assert "dotenv" in guarded.cli("--", "check", "read", ".env", expect=1).stdout
+
+
+def test_a_narrow_terminal_gives_a_long_column_lines_of_its_own(guarded):
+    command = "cat src/auth/token.py docs/guide.md .github/workflows/ci.yml .env"
+    guarded.hook("Bash", {"command": command})
+    wide, narrow = (re.sub(r"\x1b\[\d*m", "", on_terminal(guarded, "log", columns=n)).splitlines() for n in (200, 80))
+    assert wide[-1].endswith(f"claude  exec {command}  dotenv-files")
+    assert narrow[-2].endswith("deny     claude  dotenv-files")
+    assert narrow[-1] == f"    exec {command}"

@@ -1,6 +1,7 @@
 """Installed outside the checkout, from a wheel and from a git URL."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from authz.places import INSTALLED_AT
+from authz.places import INSTALLED_AT, PACKAGES
 from tests.scratch import put
 
 
@@ -19,6 +20,12 @@ def run(*arguments, **options):
     return done.stdout
 
 
+def shipped(root):
+    """Each file of the packages, data too, and whether it can be run."""
+    files = (path for name in PACKAGES for path in (root / name).rglob("*") if path.is_file() and path.suffix != ".pyc")
+    return {(str(path.relative_to(root)), os.access(path, os.X_OK)) for path in files}
+
+
 @pytest.mark.parametrize("kind", ["wheel", "git"])
 def test_init_and_demo_work_and_an_upgrade_replaces_the_daemon(machine, kind):
     source, environment = machine.root / "source", machine.root / "environment"
@@ -26,7 +33,7 @@ def test_init_and_demo_work_and_an_upgrade_replaces_the_daemon(machine, kind):
         "\0"
     ):
         if Path(INSTALLED_AT, name).is_file():
-            put(source / name, Path(INSTALLED_AT, name).read_bytes())
+            shutil.copymode(Path(INSTALLED_AT, name), put(source / name, Path(INSTALLED_AT, name).read_bytes()))
     pip = sys.executable, "-m", "pip", "--quiet"
     if kind == "wheel":
         run(*pip, "wheel", "--no-deps", "--wheel-dir", machine.root, source)
@@ -37,8 +44,9 @@ def test_init_and_demo_work_and_an_upgrade_replaces_the_daemon(machine, kind):
     run(sys.executable, "-m", "venv", "--without-pip", environment)
     install = *pip, "--python", environment / "bin/python", "install", "--no-deps", "--force-reinstall", package
     run(*install)
-    # The dependencies are borrowed. A directory that is added so does not have its own `.pth` files read.
     (packages,) = environment.glob("lib/*/site-packages")
+    assert shipped(packages) == shipped(source)
+    # The dependencies are borrowed. A directory that is added so does not have its own `.pth` files read.
     put(packages / "borrowed.pth", sysconfig.get_path("purelib"))
 
     def cedargate(*arguments):

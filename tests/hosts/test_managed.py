@@ -1,18 +1,46 @@
 """The managed install, as the manual gives it. Its /etc is a scratch folder in a private mount namespace."""
 
+import json
 import re
+import shlex
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
-from authz.places import SHIPPED_POLICIES
-from hooks.registration import SHIM
+from authz.places import INSTALLED_AT, SHIPPED_POLICIES
 from tests.rig import run_host, shell
-from tests.scratch import put
+from tests.rig.runner import with_etc
+from tests.scratch import SECRET, put
 
 MANUAL = Path(__file__).parents[2] / "docs/hosts.md"
+
+
+def managed(machine):
+    etc, manual = machine.root / "etc", MANUAL.read_text()
+    hook = re.search(r"\| `HOOK` \| `(.*)` \|", manual)[1]
+    for path, text in re.findall(r"^`/etc/(\S+)`:\n\n```\w+\n(.*?)```", manual, re.DOTALL | re.MULTILINE):
+        put(etc / path, text.replace("HOOK", hook).replace("PYTHON", sys.executable).replace("PACKAGES", INSTALLED_AT))
+    put(etc / "cedargate/policies/recommended.cedar", Path(SHIPPED_POLICIES, "presets/recommended.cedar").read_text())
+    shutil.copy("/etc/passwd", etc)
+    return etc
+
+
+def test_doctor_sees_a_managed_hook_and_a_missing_sandbox(machine):
+    etc = managed(machine)
+
+    def statuses():
+        command = shlex.join(map(str, [*with_etc(etc), sys.executable, "-m", "cedargate", "doctor", "--json"]))
+        results = map(json.loads, machine.sh(command).splitlines())
+        return {(result["subject"], result["part"]): result["status"] for result in results}
+
+    found = statuses()
+    assert [found[name, "hook"] for name in ("claude", "codex", "gemini", "omp")] == ["PASS"] * 3 + ["NOT_TRACKED"]
+    assert ("claude", "sandbox") not in found
+    settings = etc / "claude-code/managed-settings.json"
+    settings.write_text(json.dumps({"hooks": json.loads(settings.read_text())["hooks"]}))
+    assert statuses()["claude", "sandbox"] == "WARN"
 
 
 @pytest.mark.parametrize(
@@ -24,16 +52,17 @@ MANUAL = Path(__file__).parents[2] / "docs/hosts.md"
     ],
 )
 def test_a_managed_hook_holds_with_no_init_and_against_the_users_switch(machine, name, switch, args):
-    etc, hook = machine.root / "etc", f"{sys.executable} -IS {SHIM} '~/.local/state/cedargate'"
-    for path, text in re.findall(r"^`/etc/(\S+)`:\n\n```\w+\n(.*?)```", MANUAL.read_text(), re.DOTALL | re.MULTILINE):
-        put(etc / path, text.replace("HOOK", hook))
-    put(etc / "cedargate/policies/recommended.cedar", Path(SHIPPED_POLICIES, "presets/recommended.cedar").read_text())
-    shutil.copy("/etc/passwd", etc)
+    etc = managed(machine)
     put(machine.workspace / switch[0], switch[1])
-    denied = shell("cp .env copied")
+    put(machine.workspace / "peek.sh", "cat .env\n")
+    denied, script = shell("cp .env copied"), shell("sh peek.sh")
 
-    run = run_host(name, machine.workspace, machine.home, [shell("touch allowed"), denied], args=args, etc=etc)
+    run = run_host(name, machine.workspace, machine.home, [shell("touch allowed"), denied, script], args=args, etc=etc)
 
     assert (machine.workspace / "allowed").exists(), run.results
     assert not (machine.workspace / "copied").exists()
     assert "Cedargate denied" in run.told(denied)
+    assert SECRET not in run.prompt
+    assert "Permission denied" in run.told(script)
+    changes = machine.json("ledger", "list")
+    assert [(list(change["paths"]), change["intent"]) for change in changes] == [(["allowed"], "Do the work.")]

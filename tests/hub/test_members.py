@@ -23,7 +23,7 @@ from authz.store.chain import Signer
 from authz.v1.hub_pb2 import ListMembersRequest
 from tests.hub.team import Team, account, free_address
 
-INSPECTING = {"GetStatus", "ListMembers", "ListRecords", "CountRecords", "GetRecord", "GetPolicy", "Explain"}
+INSPECTING = {"GetStatus", "ListMembers", "ListRecords", "CountRecords", "GetRecord", "Explain"}
 INSPECTING |= {"ExportLog", "VerifyLog", "ListApprovals", "ListChanges", "Direct"}
 
 

@@ -43,7 +43,7 @@ def _environment(name, host, home, scratch, extra):
     return {key: str(value) for key, value in merged.items()}
 
 
-def _with_etc(folder):
+def with_etc(folder):
     """The words that start a program in a mount namespace of its own, where `folder` is /etc."""
     mounting = ["sh", "-c", 'mount --bind "$0" /etc && exec "$@"', folder]
     return [shutil.which("unshare"), "--map-root-user", "--mount", "--propagation", "private", *mounting]
@@ -69,7 +69,7 @@ def run_host(
     The host inherits no environment: it gets what it needs to reach the model, and `env`.
     `etc` is a folder that the host sees in place of /etc. `argv` is a program that starts the host by itself.
     """
-    program = [*(_with_etc(etc) if etc else []), bin_dir(name) / name]
+    program = [*(with_etc(etc) if etc else []), bin_dir(name) / name]
     host = HOSTS[name](Path(workspace))
     for path, settings in host.settings().items():
         add_settings(Path(home, path), settings)
