@@ -69,7 +69,7 @@ class Replica:
         threading.Thread(target=server.serve_forever, daemon=True).start()
 
     def keep_house(self) -> bool:
-        index.catch_up(self.hub.database)
+        index.catch_up(self.hub.database, 2 * index.BLOCK)
         with self.hub.database.write() as connection:
             approvals.forget_expired(connection)
         return False

@@ -66,13 +66,16 @@ def unpacked(data: bytes) -> int:
     return int.from_bytes(data[2:]) << int.from_bytes(data[:2])
 
 
-def catch_up(database: Database) -> int:
-    """Index what was logged since the last time. Returns the position reached."""
+def catch_up(database: Database, batch: int = _BATCH) -> int:
+    """Index what was logged since the last time. Returns the position reached.
+
+    A larger batch costs less for each record, and holds up other writers for longer.
+    """
     with _working:
         while True:
             with database.read() as connection:
                 reached = _reached(connection)
-                rows = connection.execute(_ROWS.where(_c.n > reached).limit(_BATCH)).all()
+                rows = connection.execute(_ROWS.where(_c.n > reached).limit(batch)).all()
                 if not rows:
                     return reached
                 fresh = _postings(connection, rows)
@@ -84,7 +87,7 @@ def catch_up(database: Database) -> int:
                 connection.execute(
                     insert(postings), {"field": _MARK, "block": rows[-1].n, "value": rows[-1].id, "bits": b""}
                 )
-            if len(rows) < _BATCH:
+            if len(rows) < batch:
                 return int(rows[-1].n)
 
 
