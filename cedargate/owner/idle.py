@@ -34,10 +34,17 @@ def idle(rules: Sequence[Rule], enforced: Sequence[Rule]) -> Iterator[tuple[Rule
         if cause := _impossible(rule, claims[rule]):
             yield rule, cause
             continue
+        if _beyond_calls(rule):
+            continue
         for other in forbids if rule.permits or {"approved", "approver"} & rule.reads else ():
             if other is not rule and keys[other] <= keys[rule] and set() < _actions(rule) <= _actions(other):
                 yield rule, f"`{other.id}` ({other.path}:{other.line}) denies all that it covers"
                 break
+
+
+def _beyond_calls(rule: Rule) -> bool:
+    """Whether it names an action of governance or of tasks, whose resources are not known here."""
+    return bool(set(rule.actions or ()) - {*Action, "change"})
 
 
 def _actions(rule: Rule) -> set[Action]:
@@ -69,13 +76,12 @@ def _split(claim: Claim) -> list[Claim]:
 
 
 def _impossible(rule: Rule, claims: list[Claim]) -> str:
-    if not (actions := _actions(rule)):
-        asked = (rule.actions or set[str]()) & {"govern", "rollback"}
-        return "" if asked else "no agent's call takes this action"
     if any(tree == {"Value": not holds} or (not holds, tree) in claims for holds, tree in claims):
         return "its conditions cannot all hold"
     groups = {group for holds, tree in claims if holds and (group := _group(tree))}
-    if not any({kind for kind, _ in groups} <= _GROUPS[action] for action in actions):
+    if _beyond_calls(rule) or any(kind == "Task" for kind, _ in groups):
+        return ""
+    if not any({kind for kind, _ in groups} <= _GROUPS[action] for action in _actions(rule)):
         return f"no resource of its actions is in {' and '.join(sorted({f'a `{kind}`' for kind, _ in groups}))}"
     if len(groups & _PLACES) > 1 or sum(kind == "Program" for kind, _ in groups) > 1:
         return "no resource is in two places or two programs at once; join them with `||`"

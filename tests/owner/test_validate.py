@@ -2,6 +2,7 @@
 
 import pytest
 
+from cedargate.owner.candidate import preset_text
 from tests.scratch import put
 
 ANY = "forbid (principal, action, resource"
@@ -17,6 +18,12 @@ def test_the_preset_is_clean_and_no_service_is_started(machine):
     assert "Warnings: 0" in machine.cli("policy", "validate", "--strict").stdout
     assert "1 passed" in machine.cli("policy", "test").stdout
     assert not machine.state.exists()
+
+
+def test_rules_about_supervised_work_are_not_taken_for_idle_ones(gate, cli):
+    gate.policy(preset_text("supervised"), "supervised.cedar")
+    gate.policy(f'{ANY} in Task::"incident-42");')
+    assert problems(cli, "--strict") == []
 
 
 def test_the_version_is_the_one_that_the_service_loads(gate, cli):
@@ -58,7 +65,7 @@ def test_every_error_has_its_file_its_line_and_a_suggestion(gate, cli):
         ),
         (f'{ANY} in Zone::"temp") when {{ resource in Zone::"workspace" }};', "two places"),
         ('forbid (principal, action == Action::"read", resource) when { resource in Program::"git" };', "a `Program`"),
-        ('forbid (principal, action == Action::"grant", resource);', "no agent's call"),
+        ('forbid (principal, action == Action::"grant", resource) when { false };', "cannot all hold"),
         (f'@id("all") {ANY} in Glob::"src/**"); {ANY} in Glob::"src/**") unless {{ context.approved }};', "`all`"),
         (f'{ANY} in Glob::"src/auht/**");', "matches nothing in the workspace did you mean `src/auth`?"),
         (f'@id("push") {ANY} in Program::"nc");', "the id `push` is also"),
