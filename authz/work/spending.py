@@ -17,7 +17,7 @@ from authz.v1.authz_pb2 import Ticket
 from authz.verdict import Verdict
 from authz.work.books import Sheet
 from authz.work.models import CALLS, HEAVY, POOL, Lease, Lock
-from authz.work.standing import stand
+from authz.work.standing import LIVE, stand
 from authz.work.tasks import holds
 from authz.work.tasks.events import Writer
 
@@ -39,7 +39,8 @@ def refresh(case: Case, sheet: Sheet) -> None:
 
 
 def spend(case: Case, sheet: Sheet, ticket: Ticket | None) -> None:
-    counts = case.standing.work.state == "running" and not (case.via or case.standing.work.out_of_calls)
+    step = case.spent is not LIVE  # its command has paid
+    counts = case.standing.work.state == "running" and not (step or case.standing.work.out_of_calls)
     if counts and case.policy and CALLS in case.policy.settings.budgets:
         for name in (case.standing.worker, *[POOL] * bool(case.policy.settings.budgets[CALLS].pool)):
             sheet.put(sheet.account(name).plus("spent", CALLS, 1))
@@ -54,13 +55,13 @@ def spend(case: Case, sheet: Sheet, ticket: Ticket | None) -> None:
     _notice(case, sheet)
     key = case.key if leases else ""
     for lease in leases:
-        if not case.via and not lease.paid_by(key, sheet.now):
+        if not step and not lease.paid_by(key, sheet.now):
             recent = {call: until for call, until in lease.spenders.items() if sheet.now < until}
             sheet.put(lease.but(used=lease.used + 1, spenders=recent | ({key: sheet.now + REPEAT} if key else {})))
     if ticket:
         ticket.work = json.dumps(case.standing.work.plain())
         ticket.leases.extend(lease.id for lease in leases)
-    if not case.via and _is_heavy(case):
+    if not step and _is_heavy(case):
         lock = Lock(
             id=f"k-{secrets.token_hex(4)}",
             workspace=sheet.workspace,

@@ -4,6 +4,8 @@ from hypothesis import strategies as st
 
 from authz.directing import command
 from authz.errors import InputError, ServiceError
+from authz.service import steps
+from authz.service.confiner import Confiner
 from authz.service.judge import Case, Sitting
 from authz.v1 import authz_pb2 as pb
 from authz.work import commands, scopes
@@ -182,3 +184,14 @@ def test_scopes_that_share_a_file_overlap(one, other, paths):
 )
 def test_scopes_that_cannot_share_a_file_do_not_overlap(one, other):
     assert not scopes.overlap([one], [other])
+
+
+def test_a_step_of_a_command_spends_no_further_use(office):
+    grant(office, "src/**", uses=1)
+    ticket = office.agent(confines=True).check(exec="python3 fetch.py").ticket
+    program = pb.CheckStepRequest.Program(name="gh", arguments=["issue", "list"])
+    step = pb.CheckStepRequest(ticket=ticket, cwd=str(office.workspace), program=program)
+    confined = Confiner(office.service).confine(pb.ConfineRequest(ticket=ticket))
+    step.ticket = confined.ticket
+    assert steps.check(office.service, step).decision.verdict == pb.VERDICT_ALLOW
+    assert office("lease.list")[0]["used"] == 1
