@@ -6,6 +6,7 @@ A benchmark is any script here whose name does not start with `_`. Exits with 1 
 import argparse
 import os
 import platform
+import signal
 import subprocess
 import sys
 import time
@@ -31,12 +32,16 @@ def main():
         print(f"## {name}\n", flush=True)
         start, argv = time.monotonic(), [sys.executable, "-P", str(SCRIPTS[name])]
         with offline.started(argv, env=environment, stdout=subprocess.PIPE, text=True) as (process, _):
+            # It has a session of its own, and must get to stop its daemons.
+            signal.signal(signal.SIGINT, lambda *_, process=process: process.send_signal(signal.SIGINT))
             for line in process.stdout:
                 if line.startswith(BAR):
                     bars.append([line.removeprefix(BAR).strip()])
                 else:
                     print(line, end="", flush=True)
-            failed += [name] if process.wait() else []
+            if process.wait() == -signal.SIGINT:
+                return "interrupted"
+            failed += [name] if process.returncode else []
         print(f"({time.monotonic() - start:.0f} s)\n")
     print("## The bars\n")
     table(["Figure", "Bar", "Measured", "Result"], bars)

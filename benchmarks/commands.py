@@ -72,7 +72,7 @@ def run(machine, command, _n):
 
 
 def main(stack):
-    sizes = 100, scaled(100_000)
+    sizes = 100, scaled(50_000)
     variants = {BARE: bare_start}
     for size in sizes:
         machine = filled(stack, size)
@@ -81,7 +81,7 @@ def main(stack):
             variants[command, size] = partial(run, machine, command)
         for name, asked in QUESTIONS.items():
             variants[name, size] = lambda _, ask=ask, asked=asked: ask(*asked)
-    medians = interleaved(variants, scaled(7))
+    medians = interleaved(variants, scaled(9))
     starts = {name: taken / medians[BARE] for name, taken in medians.items()}
     headings = [f"{size:,} decisions" for size in sizes]
     table(

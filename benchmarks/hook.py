@@ -4,9 +4,12 @@ The log, the ledger and the sandbox are on, and no payload is sent twice.
 """
 
 import json
+import statistics
 import time
+from collections import defaultdict
+from functools import partial
 
-from benchmarks._measure import BARE, SETTLE_S, bar, bare_start, interleaved, ms, scaled, spawned, table
+from benchmarks._measure import BARE, SETTLE_S, bar, bare_start, interleaved, ms, scaled, side_by_side, spawned, table
 from benchmarks._peers import safety_net
 from hooks import hosts
 from hooks.installs import Installs
@@ -22,7 +25,7 @@ COMMANDS = [
 
 class Claude:
     def __init__(self, agent):
-        self._agent, self.checks = agent, 0
+        self._agent, self.checks, self.parts = agent, 0, defaultdict(list)
         self.options = agent.options({"CLAUDE_PROJECT_DIR": str(agent.workspace), "PWD": str(agent.workspace)})
 
     def payload(self, event, call, tool, given):
@@ -39,15 +42,16 @@ class Claude:
 
     def whole(self, call, tool, given):
         """Both hooks, and what the sandbox adds to the command between them."""
-        taken = self.hook("PreToolUse", call, tool, given)
+        before, sandbox = self.hook("PreToolUse", call, tool, given), 0
         if tool == "Bash":
             argv, options = self._agent.launch(given["command"])
-            taken += spawned(argv, **self._agent.options(**options))
-        taken += self.hook("PostToolUse", call, tool, given)
+            sandbox = spawned(argv, **self._agent.options(**options))
+        after = self.hook("PostToolUse", call, tool, given)
         if tool == "Bash":
             time.sleep(SETTLE_S)
-            taken -= spawned(["bash", "-c", argv[1]], **self._agent.options())
-        return taken
+            sandbox -= spawned(["bash", "-c", argv[1]], **self._agent.options())
+        self.parts[tool].append((before, sandbox, after))
+        return before + sandbox + after
 
     def peer(self, call, tool, given):
         argv, variables = safety_net()
@@ -103,26 +107,19 @@ def hooks(agent, claude):
 
 
 def whole_calls(claude):
-    medians = interleaved(
-        {
-            BARE: bare_start,
-            ("A shell command", "ours"): lambda n: claude.whole(f"whole-shell{n}", *shell(n, 1)),
-            ("A shell command", "peer"): lambda n: claude.peer(f"whole-shell{n}", *shell(n, 1)),
-            ("A read", "ours"): lambda n: claude.whole(f"whole-read{n}", *read(n)),
-            ("A read", "peer"): lambda n: claude.peer(f"whole-read{n}", *read(n)),
-        },
-        scaled(60),
-    )
-    pairs = {name: (medians[name, "ours"], medians[name, "peer"]) for name in ("A shell command", "A read")}
-    table(
-        ["Whole call", "Cedargate", "Bare starts", "cc-safety-net's one hook", "Ratio"],
-        [
-            [name, ms(ours), f"{ours / medians[BARE]:.2f}", ms(peer), f"{ours / peer:.2f}"]
-            for name, (ours, peer) in pairs.items()
-        ],
-    )
-    for name, (ours, peer) in pairs.items():
+    kinds, variants = {"A shell command": partial(shell, salt=1), "A read": read}, {BARE: bare_start}
+    for name, call in kinds.items():
+        for run in (claude.whole, claude.peer):
+            variants[name, run] = lambda n, name=name, call=call, run=run: run(f"{name} {n}", *call(n))
+    medians, columns = interleaved(variants, scaled(60)), {}
+    for name, call in kinds.items():
+        ours, peer = medians[name, claude.whole], medians[name, claude.peer]
+        parts = map(statistics.median, zip(*claude.parts[call(0)[0]], strict=True))
+        times = dict(zip(("The hook before", "The sandbox", "The hook after"), parts, strict=True))
+        times |= {"The whole call": ours, "cc-safety-net's one hook": peer}
+        columns[name] = {part: f"{ms(t)} ({t / medians[BARE]:.2f})" if t else "" for part, t in times.items()}
         bar(f"{name} in Claude Code, whole, to cc-safety-net's hook", ours / peer, most=0.5)
+    side_by_side("Time, and bare starts", columns)
 
 
 def main():

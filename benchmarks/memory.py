@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import time
 from unittest.mock import patch
 
 from benchmarks import _workload
@@ -24,15 +25,19 @@ def main(count):
         machine.cli("init", "--host", "claude")
         clients = itertools.cycle([Client(machine.workspace) for _ in range(SESSIONS)])
         pid, requests, resident = machine.pid, mixed(), {}
+        start = time.perf_counter()
         for done in range(BATCH, count + 1, BATCH):
             assert all(decision.id for decision in next(clients).check_batch(itertools.islice(requests, BATCH)))
             if done in {count // 100, count // 4, count // 2, 3 * count // 4, count}:
                 resident[done] = resident_mib(pid)
-        peak = resident_mib(pid, "VmHWM")
+        rate, peak = count / (time.perf_counter() - start), resident_mib(pid, "VmHWM")
         assert Admin(machine.places).status().records >= count, "a decision was not logged"
     table(
         ["Decisions", *(f"{done:,}" for done in resident), "Peak"],
         [["Resident", *(f"{mib:.0f} MiB" for mib in (*resident.values(), peak))]],
+    )
+    print(
+        f"That took {count / rate:.0f} s, or {rate:,.0f} decisions a second, with the log's index kept up meanwhile.\n"
     )
     bar(f"The daemon's peak over {count:,} decisions, in MiB", peak, most=120)
     bar("Its growth over the second half, in MiB", resident[count] - resident[count // 2], most=2)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 
 from authz.access import UNKNOWN
 from authz.facts.links import surely_none
@@ -81,7 +82,8 @@ def aliases(watch: Watch, places: frozenset[str], project: str) -> tuple[tuple[s
         if not os.path.isdir(directory) or not os.access(directory, os.R_OK):
             continue
         watch.see(directory)
-        with os.scandir(directory) as entries:
+        # It may have been a placeholder of the sandbox.
+        with suppress(FileNotFoundError), os.scandir(directory) as entries:
             links = [e.path for e in entries if e.is_symlink() and (directory == project or e.path in places)]
-        found += [(os.path.realpath(link), link) for link in links]
+            found += [(os.path.realpath(link), link) for link in links]
     return tuple(sorted(found))

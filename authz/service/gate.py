@@ -2,8 +2,8 @@
 
 import json
 import secrets
-from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 
 import structlog
 
@@ -24,6 +24,7 @@ from authz.store.database import Database
 from authz.store.freezes import Freezes
 from authz.store.log import Log, new_id
 from authz.store.projects import Projects
+from authz.store.spool import Spool
 from authz.switch import recorded, sandboxed
 from authz.text import encodable, label, one_line
 from authz.v1 import authz_pb2 as pb
@@ -35,7 +36,6 @@ from authz.work.models import Lease
 from authz.work.standing import name_of
 
 MAX_BATCH = 1000
-MAX_WAITING_OUTCOMES = 10_000
 
 _HELD = (
     "an agent's git command changed the project's policy files: "
@@ -54,7 +54,7 @@ class Gate:
         self.tokens = Tokens(secret(places.key("token")))
         self.books = Books(self.log)
         self.judge = Judge(places, self.projects, self.books)
-        self._outcomes: deque[tuple[pb.Session, str, pb.Outcome]] = deque(maxlen=MAX_WAITING_OUTCOMES)
+        self._outcomes = Spool(f"{places.state}/outcomes.waiting")
         self.excuses = Excuses()
 
     def check(self, calls: Sequence[pb.Call]) -> list[pb.Decision]:
@@ -158,7 +158,7 @@ class Gate:
         try:
             self._log_outcome(session, call_id, outcome)
         except StoreError:
-            self._outcomes.append((session, label(call_id), outcome))
+            self._outcomes.add(json.dumps([token, label(call_id), outcome]).encode())
 
     def _log_outcome(self, session: pb.Session, call_id: str, outcome: pb.Outcome) -> None:
         with self.log.entry() as entry:
@@ -197,9 +197,13 @@ class Gate:
             self.log.database.flush(erasing=True)
 
     def log_waiting_outcomes(self) -> None:
-        while self._outcomes:
-            self._log_outcome(*self._outcomes[0])
-            self._outcomes.popleft()
+        def take(line: bytes) -> None:
+            # A damaged line must not hold up those behind it.
+            with suppress(ValueError, TypeError, AttributeError, InputError):
+                token, call_id, outcome = json.loads(line)
+                self._log_outcome(self.tokens.session(token), call_id, outcome)
+
+        self._outcomes.drain(take)
 
     def sandboxed(self, project: str) -> bool:
         return sandboxed(recorded(self.places.state), project)

@@ -117,5 +117,6 @@ def test_after_a_commit_that_found_no_room_the_log_goes_on_and_has_the_outcomes_
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert "cannot be logged" in denial(refused)
     assert gate.check(read="README.md").verdict == pb.VERDICT_ALLOW
+    gate.restart()
     gate.service.keep_house()
     assert [record.get("outcome") for record in gate.records()] == [None, "ran"]

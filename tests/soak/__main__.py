@@ -55,9 +55,6 @@ class Soak:
             self.faults.reload(valid=valid)
             time.sleep(0.5)
 
-    def kill(self):
-        self.faults.kill()
-
     def full_disk(self):
         with self.faults.full_disk() as hold:
             self.until_refused(hold)
@@ -106,7 +103,7 @@ class Soak:
 
     def run(self, seconds):
         """Each fault comes at least once. A wrong clock stays wrong during those that follow."""
-        outages = [self.kill, self.full_disk, self.kill_on_a_full_disk]
+        outages = [self.faults.kill, self.full_disk, self.kill_on_a_full_disk]
         kinds = [self.clock_back_past_an_expiry, self.reloads, self.clock_jump, *outages]
         stopping, until = threading.Event(), time.monotonic() + seconds
         with ThreadPoolExecutor(AGENTS) as pool:
@@ -129,47 +126,34 @@ class Soak:
             worker.rest()
 
     def lost(self):
-        """An outcome waits in memory for room on the disk, so a daemon that is killed meanwhile takes it along."""
         self.machine.cli("stop")
-        evidence, logged, changed = self.evidence, {}, set()
+        evidence, logged = self.evidence, set()
         for record in self.machine.json("log"):
-            for name in (record["id"], record["call"]):
-                logged.setdefault(name, []).append(record)
-        for record in self.machine.json("ledger", "list"):
-            changed.update(record["paths"])
-        doomed = [
-            (began, end) for began, end in self.faults.full if any(began < kill < end for kill in self.faults.kills)
-        ]
-        unreported = [
-            (call, at) for call, at in evidence.outcomes if not any(r.get("outcome") for r in logged.get(call, ()))
-        ]
-        excused = [call for call, at in unreported if any(began < at < end for began, end in doomed)]
+            logged.update(
+                (record[name], record.get(fact)) for name in ("id", "call") for fact in ("verdict", "outcome")
+            )
+        changed = {path for record in self.machine.json("ledger", "list") for path in record["paths"]}
         verified = self.machine.cli("log", "verify", expect=None)
-        return len(excused), [
-            *(
-                f"decision {name}"
-                for name, verdict in evidence.decisions.items()
-                if verdict not in [record["verdict"] for record in logged.get(name, ())]
-            ),
-            *(f"outcome {call}" for call, _ in unreported if call not in excused),
+        return [
+            *(f"decision {name}" for name, verdict in evidence.decisions.items() if (name, verdict) not in logged),
+            *(f"outcome {call}" for call in evidence.outcomes if (call, "ran") not in logged),
             *(f"change {path}" for path in evidence.edits if path not in changed),
             *([f"chain: {verified.stdout}{verified.stderr}"] if verified.returncode else []),
         ]
 
 
-def main(seconds):
+def main(seconds, root):
     assert os.getppid() == 1, "run it with scripts/soak"
     assert faketime(), "the soak needs libfaketime"
-    soak = Soak(Path(sys.argv[2]).resolve(), seconds)
+    soak = Soak(Path(root).resolve(), seconds)
     soak.run(seconds)
-    evidence, (excused, lost) = soak.evidence, soak.lost()
+    evidence, lost = soak.evidence, soak.lost()
     print(f"answers: {dict(evidence.counts)}; {len(evidence.edits)} edits, {len(evidence.outcomes)} outcomes")
     print(f"faults: {dict(soak.dealt)}")
     for fault, taken in soak.recoveries.items():
         print(f"after a {fault}, every agent was served again within {taken:.1f} s")
     for cause, count in evidence.refusals.most_common(20):
         print(f"refused {count} times: {cause.strip()[:200]}")
-    print(f"outcomes that a daemon killed on a full disk took along: {excused}")
     vain = [
         f"no call was {word}"
         for word in ("allow", "ask", "deny", "confined", "unlogged", "approved")
@@ -179,11 +163,8 @@ def main(seconds):
     for name, found in failures.items():
         print(f"{name}: {len(found)}", *found[:10], sep="\n  ")
     if any(failures.values()):
-        print(
-            *Counter(line[:300] for line in (soak.machine.state / "daemon.log").read_text().splitlines()[-15:]),
-            sep="\n",
-        )
+        print((soak.machine.state / "daemon.log").read_text()[-5000:])
     return any(failures.values())
 
 
-sys.exit(main(int(sys.argv[1])))
+sys.exit(main(int(sys.argv[1]), sys.argv[2]))

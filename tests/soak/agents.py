@@ -29,8 +29,8 @@ class Evidence:
     decisions: dict[str, str] = field(default_factory=dict)
     """The verdict of each call that was not denied, or was denied with a decision's id, by the call or that id."""
 
-    outcomes: list[tuple[str, float]] = field(default_factory=list)
-    """Calls that were reported to have run, and when."""
+    outcomes: list[str] = field(default_factory=list)
+    """The calls that ran."""
 
     edits: list[str] = field(default_factory=list)
     wrong: list[str] = field(default_factory=list)
@@ -127,8 +127,8 @@ class Host(Worker):
         return verdict, message
 
     def ran(self, call, action, target):
-        if self.hook("PostToolUse", call, action, target).get("permissionDecision") != "deny":
-            self.evidence.outcomes.append((call, time.monotonic()))
+        self.hook("PostToolUse", call, action, target)
+        self.evidence.outcomes.append(call)
 
     def edit(self, call):
         if self.attempt(call, "write", path := f"edits/{call}.py", "allow") == "allow":

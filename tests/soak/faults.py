@@ -38,7 +38,6 @@ class Faults:
     def __init__(self, machine, evidence, megabytes):
         self._machine, self._evidence, self._chance = machine, evidence, random.Random(0)
         self._clock, self._saves = machine.root / "clock", 0
-        self.kills, self.full = [], []
         machine.state.mkdir(parents=True)
         subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={megabytes}m,mode=700", "soak", machine.state], check=True)
         self.set_clock(0)
@@ -70,7 +69,6 @@ class Faults:
         if pid := admin.daemon_pid(self._machine.places):
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
-            self.kills.append(time.monotonic())
 
     def reload(self, *, valid=True):
         """Saved by a rename, or in place and slowly. The rule that every version has comes last."""
@@ -91,7 +89,7 @@ class Faults:
     @contextmanager
     def full_disk(self):
         """Gives a function that waits, and meanwhile takes whatever room comes free."""
-        path, began = self._machine.state / "ballast", time.monotonic()
+        path = self._machine.state / "ballast"
         with path.open("wb", buffering=0) as file:
 
             def hold(seconds):
@@ -108,4 +106,3 @@ class Faults:
             hold(0.01)
             yield hold
         path.unlink()
-        self.full.append((began, time.monotonic()))
