@@ -23,7 +23,7 @@ from authz.policy.engine import Answer, Ruling, combine
 from authz.policy.globs import within
 from authz.policy.query import Agent, Context, Query
 from authz.service import operations
-from authz.store.projects import Projects
+from authz.store.projects import Projects, stored_layers
 from authz.v1.authz_pb2 import Call, Operation, Session
 from authz.verdict import Verdict
 from authz.wire import MAX_CALL_BYTES
@@ -189,7 +189,9 @@ class Judge:
 
     def _pin(self, policy: Policy, version: str, project: str) -> Policy:
         """Later forbids apply to a task at once, and later permits do not widen it."""
-        return held_to(policy, past_policy(self._projects.layers(version), project, self._places.home, ""))
+        return held_to(
+            policy, past_policy(stored_layers(self._books.log.database, version), project, self._places.home, "")
+        )
 
     def hear(self, case: Case, sitting: Sitting) -> None:
         """Fill in the findings.

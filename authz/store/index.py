@@ -16,11 +16,13 @@ from sqlalchemy import Connection, bindparam, delete, func, insert, select
 from authz.store.chain import Body
 from authz.store.database import Database
 from authz.store.tables import postings, records
-from authz.text import QUARTER_US
+from authz.text import QUARTER_US, one_line
 
 BLOCK = 4096
 EDGE_LENGTH = 3
-FIELDS = tuple("verdict outcome user agent host session workspace repository action path rule kind time task".split())  # noqa: SIM905
+FIELDS = tuple(
+    "verdict outcome user agent host session workspace repository action path rule kind time task machine".split()  # noqa: SIM905
+)
 
 _MARK = "indexed-through"
 """The field of one more posting, which has the position and the id of the last record that is indexed."""
@@ -29,7 +31,7 @@ _EDGES = ("starts", "ends")
 _MAX_VALUE_LENGTH = 600
 _BATCH = 512
 _c, _p = records.c, postings.c
-_ROWS = select(_c.n, _c.id, _c.kind, _c.time_us, _c.call, _c.body).order_by(_c.n)
+_ROWS = select(_c.n, _c.id, _c.kind, _c.time_us, _c.call, _c.machine, _c.body).order_by(_c.n)
 _working = threading.Lock()
 # Built once: a statement is a cycle of objects, which would keep its values until the collector next ran.
 _TAKE = (
@@ -46,8 +48,8 @@ def quarter(time_us: int) -> str:
 
 
 def term(value: str) -> str:
-    """PostgreSQL cannot index a longer one."""
-    return value[:_MAX_VALUE_LENGTH]
+    """PostgreSQL cannot index a longer one, nor hold every character."""
+    return one_line(value)[:_MAX_VALUE_LENGTH]
 
 
 def edge(field: str, name: str) -> str:
@@ -75,11 +77,15 @@ def catch_up(database: Database) -> int:
                     return reached
                 fresh = _postings(connection, rows)
             with database.write() as connection:
+                if _reached(connection) != reached:
+                    continue  # another replica of the hub got there first
                 connection.execute(delete(postings).where(_p.field == _MARK) if reached else delete(postings))
-                _merge(connection, fresh)
+                database.inserter(postings)(_merged(connection, fresh))
                 connection.execute(
                     insert(postings), {"field": _MARK, "block": rows[-1].n, "value": rows[-1].id, "bits": b""}
                 )
+            if len(rows) < _BATCH:
+                return int(rows[-1].n)
 
 
 def forget(connection: Connection, positions: Iterable[int]) -> None:
@@ -109,25 +115,30 @@ def _reached(connection: Connection) -> int:
 
 def _postings(connection: Connection, rows: Sequence[Any]) -> _Postings:
     found: _Postings = defaultdict(lambda: defaultdict(int))
-    about = select(_c.id, _c.n).where(_c.id.in_([row.call for row in rows if row.kind == "outcome"]), _c.kind != "")
-    decisions = {row.id: row.n for row in connection.execute(about)}
+    about = _c.id.in_([row.call for row in rows if row.kind == "outcome"]), _c.kind != ""
+    decisions = {(by, name): n for by, name, n in connection.execute(select(_c.machine, _c.id, _c.n).where(*about))}
     for row in rows:
         # An outcome is a fact about its decision.
-        position = decisions.get(row.call) if row.kind == "outcome" else row.n
+        position = decisions.get((row.machine, row.call)) if row.kind == "outcome" else row.n
         if position is None or not row.kind:
             continue
         block, bit = position // BLOCK, 1 << position % BLOCK
         for field, value in _terms(row):
-            found[field, block][term(value)] |= bit
+            found[field, block][value] |= bit
+    for values in found.values():
+        for value in [value for value in values if term(value) != value]:
+            bits = values.pop(value)
+            values[term(value)] |= bits
     return found
 
 
 def _terms(row: Any) -> list[tuple[str, str]]:  # noqa: ANN401 - a row
-    view = "decision" if row.kind == "decision" else "governance"
-    known = [] if row.kind == "outcome" else [("view", view), ("kind", row.kind), ("time", quarter(row.time_us))]
+    view = row.kind if row.kind in {"decision", "change"} else "governance"
+    stored = [("view", view), ("kind", row.kind), ("time", quarter(row.time_us)), ("machine", row.machine)]
+    known = [] if row.kind == "outcome" else stored
     try:
-        return known + [(field, value) for field, value in _described(json.loads(row.body)) if value]
-    except (ValueError, TypeError, KeyError, AttributeError):
+        return known + [(field, str(value)) for field, value in _described(json.loads(row.body)) if value]
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         return known
 
 
@@ -152,8 +163,9 @@ def _path_terms(path: str) -> list[tuple[str, str]]:
     return [("path", path), *edges]
 
 
-def _merge(connection: Connection, fresh: _Postings) -> None:
-    rows = []
+def _merged(connection: Connection, fresh: _Postings) -> list[dict[str, object]]:
+    """The rows to insert. Those that they take the place of are deleted."""
+    rows: list[dict[str, object]] = []
     for (field, block), values in fresh.items():
         names = list(values)
         for start in range(0, len(names), _BATCH):
@@ -163,5 +175,4 @@ def _merge(connection: Connection, fresh: _Postings) -> None:
         rows += [
             {"field": field, "block": block, "value": value, "bits": packed(bits)} for value, bits in values.items()
         ]
-    if rows:
-        connection.execute(insert(postings), rows)
+    return rows

@@ -2,17 +2,17 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from sqlalchemy import Select, delete, insert, select
 
 from authz.errors import InputError
 from authz.store.chain import Body
-from authz.store.log import Entry, Log
+from authz.store.log import Entry, Journal, Log
 from authz.store.tables import facts
 from authz.text import label, microseconds
 from authz.work.lessons import Candidate
@@ -43,10 +43,21 @@ _Shelves = dict[tuple[type[Fact], str], Shelf[Any]]
 _EMPTY = Shelf[Any]({})
 
 
+class FleetFacts(NamedTuple):
+    """What a hub keeps for all its machines."""
+
+    locks: list[Lock]
+    pool: Account | None
+
+    suffix: str
+    """What follows a holder's name there, if it is on this machine."""
+
+
 class Books:
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Journal) -> None:
         self.log = log
         self.clock = partial(datetime.now, UTC)
+        self.fleet: Callable[[], FleetFacts | None] = lambda: None
         self.timer = time.monotonic
         self._opened = self.timer()
         self._beats: dict[str, float] = {}
@@ -56,7 +67,8 @@ class Books:
             for row in connection.execute(select(facts).where(_c.live).order_by(_c.changed_us)):
                 found[_KINDS[row.kind], row.workspace][row.id] = _KINDS[row.kind].model_validate_json(row.body)
         self.shelves: _Shelves = {key: Shelf(by_id) for key, by_id in found.items()}
-        log.when_set_back.append(self._shorten)
+        if isinstance(log, Log):
+            log.when_set_back.append(self._shorten)
 
     def _shorten(self, entry: Entry, lost_us: int) -> None:
         for (_, workspace), shelf in self.shelves.items():
