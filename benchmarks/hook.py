@@ -100,7 +100,7 @@ def hooks(agent, claude):
         "Claude Code: a prompt": lambda n: claude.hook("UserPromptSubmit", f"prompt{n}"),
         **{f"{hosts.adapter(name).title}: a read": other(name) for name in hosts.NAMES if name != "claude"},
     }
-    medians = interleaved(variants, scaled(100))
+    medians = interleaved(variants, scaled(80))
     rows = [[name, ms(taken), f"{taken / medians[BARE]:.2f}"] for name, taken in medians.items()]
     table(["Hook", "Time", "Bare starts"], rows)
     bar("The slowest hook, in bare starts", max(medians.values()) / medians[BARE], most=1.5)

@@ -7,6 +7,7 @@ connection and signed chain of real decisions, and sends 50 records at a time as
 is what each of 200 would have every two seconds at 5,000 a second. PostgreSQL has its default settings.
 
 The large log is those records and their index, copied in SQL, each copy earlier in time and with its own sessions.
+The default is a million; ten million take several minutes.
 """
 
 import os
@@ -182,4 +183,4 @@ def main(wanted):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else scaled(10_000_000))
+    main(int(sys.argv[1]) if sys.argv[1:] else scaled(1_000_000))

@@ -32,7 +32,7 @@ def measure(files, rounds):
         off.config("[ledger]\nenabled = false", "user")
         for n in range(files):
             put(on.workspace / f"p{n // 10 % 100}/m{n // 1000}/f{n % 10}.py", f"value = {n}\n" * 100)
-        on.sh("git add -A && git -c gc.auto=0 commit -qm files")
+        on.sh("git -c core.bigFileThreshold=1 add -A && git -c gc.auto=0 commit -qm files")
         for machine in (on, off):
             machine.cli("init", "--host", "claude")
         start = time.perf_counter()
@@ -55,5 +55,5 @@ def measure(files, rounds):
 
 
 if __name__ == "__main__":
-    columns = {f"{files:,} files": measure(files, scaled(40)) for files in (1000, scaled(50_000))}
+    columns = {f"{files:,} files": measure(files, scaled(30)) for files in (1000, scaled(50_000))}
     side_by_side("Added to", columns)

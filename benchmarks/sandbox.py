@@ -1,5 +1,6 @@
 """What confining a command adds, with a warm daemon. A command goes the way that Claude Code sends it."""
 
+import itertools
 import time
 from contextlib import ExitStack
 
@@ -11,17 +12,23 @@ SIZES, MASKS = (100, scaled(50_000)), (30, 500)
 FILES_A_DIRECTORY = 10
 
 
-def fill(agent, files, masks):
-    """Masks are spread over the tree, for each directory above one needs a mount too."""
-    directories = [agent.workspace / f"pkg{n // 100}/mod{n}" for n in range(files // FILES_A_DIRECTORY)]
-    for directory in directories:
-        for n in range(FILES_A_DIRECTORY):
-            put(directory / f"file{n}.py", "")
+def directories(agent, files):
+    return [agent.workspace / f"pkg{n // 100}/mod{n}" for n in range(files // FILES_A_DIRECTORY)]
+
+
+def mask(agent, files, masks):
+    """They are spread over the tree, for each directory above one needs a mount too. Returns a command's seconds."""
+    places = directories(agent, files)
+    for old in agent.workspace.glob("pkg*/*/*.key"):
+        old.unlink()
     for n in range(masks):
-        put(directories[n * len(directories) // masks] / f"secret{n}.key", "secret\n")
+        put(places[n * len(places) // masks] / f"secret{n}.key", "secret\n")
+    taken, done = timed(agent.script, "cat pkg0/mod0/secret0.key")
+    assert "Permission denied" in done.stderr
+    return taken
 
 
-def command(agent, text, *, confined=True):
+def command(agent, text, *, confined):
     argv, options = agent.launch(text)
 
     def run(_n):
@@ -31,35 +38,25 @@ def command(agent, text, *, confined=True):
     return run
 
 
+def added(commands):
+    """What confining adds to each pair of an agent and a command, in bare starts."""
+    variants = {(n, on): command(*pair, confined=on) for n, pair in enumerate(commands) for on in (True, False)}
+    medians = interleaved(variants | {BARE: bare_start}, scaled(30))
+    return [f"{(medians[n, True] - medians[n, False]) / medians[BARE]:.2f}" for n in range(len(commands))]
+
+
 def main(stack):
-    variants, first = {BARE: bare_start}, {}
-    for files in SIZES:
-        for masks in MASKS:
-            agent = stack.enter_context(working())
-            fill(agent, files, masks)
-            first[files], done = timed(agent.script, "cat pkg0/mod0/secret0.key")
-            assert "Permission denied" in done.stderr
-            variants[files, masks] = command(agent, "true")
-    plain = stack.enter_context(working())
-    variants["true"] = command(plain, "true", confined=False)
+    agents, rows, first = {files: stack.enter_context(working()) for files in SIZES}, [], []
     for text in ("git log", "git status"):
-        variants[text], variants[text, "confined"] = command(plain, text, confined=False), command(plain, text)
-    medians = interleaved(variants, scaled(30))
-
-    def added(confined, unconfined="true"):
-        return f"{(medians[confined] - medians[unconfined]) / medians[BARE]:.2f}"
-
-    table(
-        ["Added, in bare starts", *(f"{files:,} files" for files in SIZES)],
-        [
-            *([f"{masks} masks", *(added((files, masks)) for files in SIZES)] for masks in MASKS),
-            ["The first command, with the index and the ledger's first copy", *map(ms, first.values())],
-            *(
-                [f"`{text}`, where a masked key is tracked", added((text, "confined"), text), ""]
-                for text in ("git log", "git status")
-            ),
-        ],
-    )
+        rows.append([f"`{text}`, where a masked key is tracked", *added([(agents[SIZES[0]], text)]), ""])
+    for files, agent in agents.items():
+        for directory, n in itertools.product(directories(agent, files), range(FILES_A_DIRECTORY)):
+            put(directory / f"file{n}.py", "")
+    for masks in MASKS:
+        first.append([mask(agent, files, masks) for files, agent in agents.items()])
+        rows.append([f"Any command, with {masks} masks", *added([(agent, "true") for agent in agents.values()])])
+    rows.append(["The first command, with the index and the ledger's first copy", *map(ms, first[0])])
+    table(["Added, in bare starts", *(f"{files:,} files" for files in SIZES)], rows)
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ class Proposal(Document):
     acceptance: dict[Word, Said] = Field(min_length=1, max_length=100)
     risk: Literal["low", "normal", "high"] = "normal"
     artifacts: tuple[Path, ...] = Field((), max_length=50)
-    target: Annotated[str, Field(pattern=r"^\w[\w./-]{0,199}$")] = "main"
+    target: Annotated[str, Field(pattern=r"^\w[\w./-]*$", max_length=200)] = "main"
     files: PositiveInt = Field(10, le=100_000)
     hours: PositiveInt = Field(24, le=8784)
 
