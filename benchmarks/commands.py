@@ -22,7 +22,6 @@ COMMANDS = {
     "check read src/app.py": 25,
     "log --limit 50": 25,
     "log --by rule": None,
-    "status": None,
     "ledger list": None,
     "policy validate": None,
 }
@@ -81,7 +80,7 @@ def main(stack):
             variants[command, size] = partial(run, machine, command)
         for name, asked in QUESTIONS.items():
             variants[name, size] = lambda _, ask=ask, asked=asked: ask(*asked)
-    medians = interleaved(variants, scaled(9))
+    medians = interleaved(variants, scaled(11))
     starts = {name: taken / medians[BARE] for name, taken in medians.items()}
     headings = [f"{size:,} decisions" for size in sizes]
     table(

@@ -46,9 +46,11 @@ def added(commands):
 
 
 def main(stack):
-    agents, rows, first = {files: stack.enter_context(working()) for files in SIZES}, [], []
-    for text in ("git log", "git status"):
-        rows.append([f"`{text}`, where a masked key is tracked", *added([(agents[SIZES[0]], text)]), ""])
+    agents, first = {files: stack.enter_context(working()) for files in SIZES}, []
+    rows = [
+        [f"`{text}`, where a masked key is tracked", *added([(agents[SIZES[0]], text)]), ""]
+        for text in ("git log", "git status")
+    ]
     for files, agent in agents.items():
         for directory, n in itertools.product(directories(agent, files), range(FILES_A_DIRECTORY)):
             put(directory / f"file{n}.py", "")

@@ -1,6 +1,5 @@
 """`policy suggest`, `import` and `diff`. A draft is shown, and saved only when a human accepts it."""
 
-import hashlib
 import os
 import re
 from collections.abc import Callable
@@ -9,7 +8,6 @@ from typing import Annotated, Any
 import typer
 
 from authz.errors import InputError
-from authz.files import replace_file
 from authz.places import Places
 from authz.text import encodable
 from cedargate.cli import terminal
@@ -22,6 +20,9 @@ _Name = Annotated[str, typer.Option(metavar="WORD", help="The name to save it un
 
 def _offer(draft: dict[str, Any], notes: list[str], *, accept: bool, yes: bool, as_json: bool) -> None:
     """The draft goes to standard output and all else beside it, so that it can be redirected to a file."""
+    import hashlib
+
+    from authz.files import replace_file
     from authz.v1.admin_pb2 import RecordDraftRequest
     from cedargate.admin import Admin
 

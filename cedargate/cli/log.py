@@ -67,13 +67,13 @@ def listing(  # noqa: C901, PLR0913 - one for each filter
     if (as_csv and (as_json or follow)) or (by and follow):
         raise typer.BadParameter("`--csv` goes with neither `--json` nor `--follow`, and `--by` not with `--follow`")
     from authz.v1.admin_pb2 import RecordFilter
-    from cedargate.asking import project_of
 
     if since and until and since >= until:
         raise typer.BadParameter("`--since` must come before `--until`; a date by itself is its first moment")
     if machine and not reach.fleet.get():
         raise typer.BadParameter("`--machine` is for `cedargate hub log`")
-    if path.startswith("/") and not reach.fleet.get() and path.startswith(inside := f"{project_of(workspace or '.')}/"):
+    absolute = path.startswith("/") and not reach.fleet.get()
+    if absolute and path.startswith(inside := f"{reach.project(workspace or '.')}/"):
         workspace, path = inside, path[len(inside) - 1 :]
     texts = {"user": user, "agent": agent, "host": host, "session": session, "repository": repository, "path": path}
     texts |= {"rule": rule, "task": task, "machine": machine, "workspace": workspace and reach.project(workspace)}
