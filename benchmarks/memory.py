@@ -40,7 +40,9 @@ def main(count):
         f"That took {count / rate:.0f} s, or {rate:,.0f} decisions a second, with the log's index kept up meanwhile.\n"
     )
     bar(f"The daemon's peak over {count:,} decisions, in MiB", peak, most=120)
-    bar("Its growth over the second half, in MiB", resident[count] - resident[count // 2], most=2)
+    # Not the last sample alone: the kernel may take back pages of libraries at any time.
+    growth = max(mib for done, mib in resident.items() if done >= count // 2) - resident[count // 2]
+    bar("Its growth over the second half, in MiB", growth, most=2)
 
 
 if __name__ == "__main__":
