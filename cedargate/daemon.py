@@ -90,9 +90,10 @@ def serve(places: Places, lock: int) -> None:
     )
     if places.enrolled:
         from authz.hub.uplink import Uplink
+        from hooks.installs import installed
 
-        gate.hub = Uplink(gate, partial(records.after, writer.store))
-        threading.Thread(target=gate.hub.run, args=(stopping,), daemon=True).start()
+        gate.hub = Uplink(gate, partial(records.after, writer.store), partial(installed, places.state))
+        gate.hub.start(stopping)
     server = Server(gate, stopping, ledger, partial(gates.run, Orders(places.state, connection)))
     _attempt(ledger.recover)
     analysis.Catalog.shipped()

@@ -56,8 +56,9 @@ def require_whole(path: str) -> None:
 class History:
     """The decisions among an export's lines, oldest first, and the policies that they were made under."""
 
-    def __init__(self, lines: Iterable[str], home: str) -> None:
-        self._lines, self._home = lines, home
+    def __init__(self, lines: Iterable[str], home: str, *, of_fleet: bool = False) -> None:
+        """In a fleet's, a line that one machine has spoilt is counted and passed over."""
+        self._lines, self._home, self._of_fleet, self.malformed = lines, home, of_fleet, 0
         self._layers: dict[str, list[dict[str, Any]]] = {}
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
@@ -69,7 +70,9 @@ class History:
                 elif entry["type"] == "record" and entry["body"]["kind"] == "decision":
                     yield entry["body"]
             except (ValueError, KeyError, TypeError):
-                raise InputError(f"line {number} is not one that `cedargate log export` writes") from None
+                if not self._of_fleet:
+                    raise InputError(f"line {number} is not one that `cedargate log export` writes") from None
+                self.malformed += 1
 
     def policy(self, version: str, profile: str) -> Policy:
         """Raises InputError if no decision so far was made under it, and PolicyError if it no longer compiles."""

@@ -6,7 +6,7 @@ import re
 import socket
 import sys
 import threading
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import structlog
 from sqlalchemy import URL, make_url
@@ -34,6 +34,18 @@ class Options:
     access: str = ""
     new_owner: str = ""
 
+    def for_unit(self) -> list[str]:
+        """As arguments of `serve`. Raises InputError or PolicyError for what a unit must not hold."""
+        _addresses(self)
+        _access(self.access)
+        if (url := _postgresql(self.database)).password or "password" in url.query:
+            raise InputError("a unit and a process's arguments are no place for a password: keep it in `~/.pgpass`")
+        if self.new_owner:
+            raise InputError("`--new-owner` is for one start, by hand: a unit would repeat it at each")
+        given = asdict(self) | {"access": self.access and os.path.abspath(self.access)}
+        named = {"hub": given.pop("database")} | given
+        return [word for name, value in named.items() if value for word in (f"--{name}", value)]
+
 
 def serve(places: Places, options: Options) -> None:
     """Run one replica until it is told to end."""
@@ -43,11 +55,7 @@ def serve(places: Places, options: Options) -> None:
         from authz.hub.replica import Replica, repeat
     except ImportError:
         raise ServiceError("a hub needs more packages: install `cedargate[hub]`") from None
-    listen = options.listen or f"[::]:{PORT}"
-    host, port = _endpoint(listen, "--listen")
-    address = options.address or (f"{socket.getfqdn()}:{port}" if host in {"::", "0.0.0.0"} else listen)  # noqa: S104
-    _endpoint(address, "--address")
-    scraped = _endpoint(options.metrics, "--metrics") if options.metrics else None
+    listen, address, scraped = _addresses(options)
     url, access = _postgresql(options.database), _access(options.access)
     stopping = resident()
     places.remember()
@@ -56,7 +64,10 @@ def serve(places: Places, options: Options) -> None:
     replica = Replica(Hub(places, Database(url), address), access)
     chores = [replica.keep_house, *([Exporter(replica.hub.database, options.otlp).send] if options.otlp else [])]
     if scraped:
-        replica.expose_metrics(*scraped)
+        try:
+            replica.expose_metrics(*scraped)
+        except OSError as error:
+            raise ServiceError(f"`--metrics` cannot listen on {options.metrics}: {error.strerror}") from None
     server = replica.listen(listen)
     roster.found(replica.hub, options.new_owner)
     gc.freeze()
@@ -67,6 +78,15 @@ def serve(places: Places, options: Options) -> None:
     while not stopping.wait(1):
         pass
     server.stop(GRACE_S).wait()
+
+
+def _addresses(options: Options) -> tuple[str, str, tuple[str, int] | None]:
+    """Where to listen, what members dial, and where metrics are served."""
+    listen = options.listen or f"[::]:{PORT}"
+    host, port = _endpoint(listen, "--listen")
+    address = options.address or (f"{socket.getfqdn()}:{port}" if host in {"::", "0.0.0.0"} else listen)  # noqa: S104
+    _endpoint(address, "--address")
+    return listen, address, _endpoint(options.metrics, "--metrics") if options.metrics else None
 
 
 def _endpoint(text: str, option: str) -> tuple[str, int]:

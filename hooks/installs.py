@@ -73,5 +73,14 @@ class Installs(BaseModel):
         plan.write(_path(state), self.model_dump_json(indent=2) + "\n")
 
 
+def installed(state: str) -> set[str]:
+    """The projects where a host has a hook, as far as is known. An empty name stands for a user-wide install."""
+    try:
+        installs = Installs.read(Plan(), state)
+    except (InputError, OSError):
+        return set()
+    return {*installs.projects, *[""] * bool(installs.user)}
+
+
 def _path(state: str) -> str:
     return os.path.join(state, "installs.json")

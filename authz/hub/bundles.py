@@ -20,6 +20,9 @@ class Bundle(Document):
     origin: str
     files: dict[str, str]
 
+    issued_us: int = 0
+    """By this a machine tells which of two is newer. A version may come again after a restore, or a change of group."""
+
     @classmethod
     def verified(cls, text: str, signature: str, public_key: str) -> Self:
         """Raises PolicyError unless the hub signed it."""

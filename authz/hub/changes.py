@@ -1,9 +1,9 @@
 """The fleet's ledger. Machines send its records inside their logs, and keep the copies of files to themselves."""
 
+import hashlib
+import json
 import os
-from collections.abc import Callable, Iterator
-
-from sqlalchemy import select
+from collections.abc import Callable, Iterable, Iterator
 
 from authz.errors import InputError
 from authz.policy.globs import within
@@ -17,9 +17,21 @@ from authz.v1.ledger_pb2 import ChangeFilter
 _PAGE = 200
 
 
-def find(database: Database, wanted: ChangeFilter, name_of: Callable[[str], str]) -> Iterator[Body]:
-    """As they arrived, newest first. `name_of` gives a machine's name."""
-    for record in _candidates(database, wanted):
+def distinct(found: Iterable[Body]) -> Iterator[Body]:
+    """A machine that starts a new log sends its ledger again. Both chains keep their copy, and it is one change."""
+    seen = set()
+    for record in found:
+        content = record.get("change") if record["kind"] == "change" else [record["machine"], record["seq"]]
+        if (key := hashlib.sha256(json.dumps([record["id"], content]).encode()).digest()) not in seen:
+            seen.add(key)
+            yield record
+
+
+def find(
+    database: Database, wanted: ChangeFilter, name_of: Callable[[str], str], named: Callable[[str], Body]
+) -> Iterator[Body]:
+    """As they arrived, newest first. `name_of` gives a machine's name, and `named` the record of an id."""
+    for record in distinct(_candidates(database, wanted, named)):
         try:
             change = record["change"] | {"machine_name": name_of(record["machine"])}
             if _fits(change, wanted):
@@ -28,14 +40,15 @@ def find(database: Database, wanted: ChangeFilter, name_of: Callable[[str], str]
             yield {"id": record["id"], "damaged": True}
 
 
-def _candidates(database: Database, wanted: ChangeFilter) -> Iterator[Body]:
-    if wanted.id or wanted.decision:
-        about = select(records.c.id).where(records.c.call == wanted.decision, records.c.kind == "change")
-        with database.read() as connection:
-            ids = [wanted.id] if wanted.id else connection.scalars(about).all()
-            found = [search.by_id(connection, one) for one in ids]
-        if any(record["kind"] != "change" for record in found):
+def _candidates(database: Database, wanted: ChangeFilter, named: Callable[[str], Body]) -> Iterator[Body]:
+    if wanted.id:
+        if (record := named(wanted.id))["kind"] != "change":
             raise InputError(f"the ledger has no record `{wanted.id}`")
+        yield record
+        return
+    if wanted.decision:
+        with database.read() as connection:
+            found = search.where(connection, records.c.call == wanted.decision, records.c.kind == "change")
         yield from found
         return
     indexed = {name: getattr(wanted, name) for name in ("session", "workspace", "since_us", "until_us")}

@@ -93,7 +93,7 @@ class CommonDesk(Desk):
 
     def ask(self, action: str, *_: object, **__: object) -> None:
         if action == "grant" and not self._access.allows(self._caller.name, self._caller.role, "Grant"):
-            raise RefusedError(f"the hub's rules deny Grant to {self._caller.name}, whose role is {self._caller.role}")
+            raise RefusedError(self._caller.denial("Grant"))
 
     def supervised(self) -> None:
         """That is each machine's affair."""

@@ -8,10 +8,11 @@ from sqlalchemy import Connection, delete, insert, select
 
 from authz.errors import InputError
 from authz.files import secret
+from authz.hub.bundles import Bundle
 from authz.hub.certificates import HUB, PEM, Authority
 from authz.places import Places
 from authz.store.database import Database
-from authz.store.hub_tables import hub_settings
+from authz.store.hub_tables import bundles, hub_settings
 from authz.store.log import Entry, last_link
 from authz.store.tables import checkpoints, records
 
@@ -38,6 +39,14 @@ class Hub:
             self.authority = Authority(secret(path), known)
             self.certificate = self.authority.certificate.public_bytes(PEM)
             set_setting(connection, "certificate", self.certificate.decode())
+            if not known:
+                # So that a machine can tell "nothing is published" from a bundle that was taken out of its copy.
+                self.keep(connection, Bundle(version=0, group="", origin="", files={}))
+
+    def keep(self, connection: Connection, bundle: Bundle) -> None:
+        text, signature = bundle.signed(self.authority.bundle_key)
+        row = {"version": bundle.version, "group": bundle.group, "text": text, "signature": signature}
+        connection.execute(insert(bundles), row)
 
     @contextmanager
     def entry(self) -> Iterator[Entry]:

@@ -10,8 +10,8 @@ from itertools import islice
 from pydantic import BaseModel
 from sqlalchemy import func, select
 
-from authz.errors import InputError
-from authz.hub import changes, inbox, intake, publishing, roster
+from authz.errors import InputError, ServiceError
+from authz.hub import changes, inbox, intake, publishing, revoking, roster
 from authz.hub.access import Access
 from authz.hub.certificates import HUB
 from authz.hub.commons import CommonDesk, shared_facts
@@ -22,6 +22,7 @@ from authz.service import approvals
 from authz.service.auditing import Reading
 from authz.service.export import pieces
 from authz.service.wording import safe
+from authz.store import search
 from authz.store.chain import Body, Link, Verifier
 from authz.store.freezes import Freezes
 from authz.store.hub_tables import members
@@ -80,7 +81,7 @@ class Desk(Reading):
         invitation, given = self._caller.row, None
         if invitation.role == "machine":
             with self._database.read() as connection:
-                given = intake.orders(connection, "", invitation.group, "")
+                given = intake.orders(connection, invitation.group)
         answer = roster.enrol(self._hub, invitation.credential, request)
         answer.MergeFrom(pb.EnrolResponse(orders=given))
         return answer
@@ -115,11 +116,11 @@ class Desk(Reading):
         return roster.invite(self._hub, self._caller.user, request)
 
     def Revoke(self, request: pb.RevokeRequest) -> pb.RevokeResponse:
-        roster.revoke(self._hub, self._caller.user, label(request.name))
+        revoking.revoke(self._hub, self._caller.user, label(request.name))
         return pb.RevokeResponse()
 
     def SetGroup(self, request: pb.SetGroupRequest) -> pb.SetGroupResponse:
-        roster.set_group(self._hub, self._caller.user, label(request.name), request.group)
+        publishing.set_group(self._hub, self._caller.user, label(request.name), request.group)
         return pb.SetGroupResponse()
 
     def Publish(self, request: pb.PublishRequest) -> pb.PublishResponse:
@@ -174,10 +175,14 @@ class Desk(Reading):
         yield found
 
     def ListChanges(self, request: ledger.ListChangesRequest) -> Iterator[ledger.ListChangesResponse]:
-        for change in islice(changes.find(self._database, request.filter, self._name), request.limit or None):
+        for change in islice(
+            changes.find(self._database, request.filter, self._name, self._record), request.limit or None
+        ):
             yield ledger.ListChangesResponse(record=json.dumps(change))
 
     def Freeze(self, request: admin.FreezeRequest) -> admin.FreezeResponse:
+        if request.lift and not self._access.allows(self._caller.name, self._caller.role, "Unfreeze"):
+            raise ServiceError(self._caller.denial("Unfreeze"))
         freezes = Freezes(self._hub, self._caller.user)
         freezes.set(label(request.session), safe(request.reason), lift=request.lift)
         return admin.FreezeResponse(frozen=sorted(freezes.sessions))
@@ -214,6 +219,21 @@ class Desk(Reading):
             if chain := connection.scalar(named.order_by(_m.seen_us.desc())):
                 return str(chain)
         raise InputError(f"no machine is named `{machine}`: `cedargate hub members --all` lists them")
+
+    def _record(self, prefix: str) -> Body:
+        """Machines choose their records' ids, so two may have the same. `ID@MACHINE` then picks one."""
+        start, _, machine = label(prefix).partition("@")
+        among = [records.c.machine == self._chain(machine)] if machine else []
+        with self._database.read() as connection:
+            found = list(changes.distinct(search.where(connection, search.starting(start), *among)))
+        if len({record["id"] for record in found}) > 1:
+            raise InputError(f"several ids start with `{start}`")
+        if len(chains := {record["machine"] for record in found}) > 1:
+            choices = ", ".join(sorted(f"{start}@{self._name(chain)}" for chain in chains))
+            raise InputError(f"several machines have a record `{start}`: give one of {choices}")
+        if not found:
+            raise InputError(f"there is no record `{label(prefix)}`")
+        return found[-1]
 
     def _shown(self, body: Body) -> Body:
         if body["machine"] == HUB:

@@ -15,16 +15,16 @@ from authz.hub import inbox, publishing
 from authz.hub.certificates import HUB
 from authz.hub.core import Hub
 from authz.hub.outbox import MAX_APPROVALS, MAX_RECORDS
+from authz.hub.roster import Member
 from authz.store import chain
 from authz.store.chain import Checkpoint, Link, Verifier
 from authz.store.hub_tables import members
 from authz.store.log import Entry, last_link
+from authz.store.projects import parsed_layers
 from authz.store.tables import checkpoints, freezes, policies, records
 from authz.v1 import hub_pb2 as pb
 
 Row = dict[str, Any]
-Member = Any
-"""A row of `members`."""
 
 MAX_REPORT_BYTES = 1 << 20
 _HEARTBEAT_US = 30_000_000
@@ -37,7 +37,7 @@ _FROZEN, _SIGN = select(freezes.c.session), insert(checkpoints)
 
 def sync(hub: Hub, member: Member, request: pb.SyncRequest) -> tuple[pb.SyncResponse, list[Row]]:
     """The answer, and the records that were new. The answer leaves only once they are committed."""
-    report = request.report.SerializeToString(deterministic=True)
+    report = request.report.SerializeToString(deterministic=True) if request.HasField("report") else member.report
     if len(request.records) > MAX_RECORDS or len(request.approvals) > MAX_APPROVALS or len(report) > MAX_REPORT_BYTES:
         raise InputError(f"one exchange holds at most {MAX_RECORDS} records, {MAX_APPROVALS} approvals and a report")
     signed = Checkpoint(member.id, request.checkpoint.seq, request.checkpoint.hash, request.checkpoint.signature)
@@ -47,7 +47,7 @@ def sync(hub: Hub, member: Member, request: pb.SyncRequest) -> tuple[pb.SyncResp
     if news or not settled or now_us() - member.seen_us > _HEARTBEAT_US:
         stored, alarm, fresh = _take(hub, member, request, signed, report)
     with hub.database.read() as connection:
-        given = orders(connection, member.id, member.group, request.seen_bundle)
+        given = orders(connection, member.group, member, request.seen_bundle)
     return pb.SyncResponse(stored=stored, alarm=alarm, orders=given), fresh
 
 
@@ -69,10 +69,14 @@ def _take(
                 connection.execute(_SIGN, signed._asdict())
             head = Link(fresh[-1]["seq"], fresh[-1]["hash"])
         _keep_policies(connection, dict(request.policies))
-        inbox.mirror(connection, member.id, member.name, request.approvals)
+        waiting = request.approvals if member.expires_us else ()
+        events = [("rejection-overridden", one) for one in inbox.mirror(connection, member.id, member.name, waiting)]
         if doubts and not member.alarm:
+            events.append(("history-alarm", {"member": member.id, "summary": f"{member.name}: {doubts[0]}"}))
+        if events:
             entry = Entry(connection, HUB, last_link(connection, HUB))
-            entry.append("history-alarm", {"member": member.id, "summary": f"{member.name}: {doubts[0]}"})
+            for kind, fields in events:
+                entry.append(kind, fields)
             hub.commit(entry)
         alarm = member.alarm or next(iter(doubts), "")
         seen = {"seen_us": now_us(), "unsent": max(request.head - head.seq, 0), "report": report, "alarm": alarm}
@@ -80,12 +84,12 @@ def _take(
     return head.seq, alarm, fresh
 
 
-def orders(connection: Connection, machine: str, group: str, seen_bundle: str) -> pb.Orders:
-    version, signature = publishing.due(connection, group)
-    given = pb.Orders(frozen=connection.scalars(_FROZEN), answers=inbox.answers(connection, machine))
-    if version and signature != seen_bundle:
-        given.bundle.text, given.bundle.signature = publishing.text_of(connection, version), signature
-    return given
+def orders(connection: Connection, group: str, member: Member = None, seen_bundle: str = "") -> pb.Orders:
+    return pb.Orders(
+        bundle=publishing.offer(connection, group, member, seen_bundle),
+        frozen=connection.scalars(_FROZEN),
+        answers=inbox.answers(connection, member.id) if member else (),
+    )
 
 
 def _row(machine: str, record: pb.StoredRecord) -> Row:
@@ -135,4 +139,6 @@ def _keep_policies(connection: Connection, offered: dict[str, str]) -> None:
     if offered:
         known = set(connection.scalars(select(policies.c.version).where(policies.c.version.in_(offered))))
         for version in offered.keys() - known:
-            connection.execute(insert(policies), {"version": version, "files": offered[version]})
+            # One that cannot be read must not keep out another machine's copy.
+            if parsed_layers(offered[version]):
+                connection.execute(insert(policies), {"version": version, "files": offered[version]})

@@ -4,24 +4,23 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, func, insert, select
+from sqlalchemy import Connection, bindparam, func, select, update
 
 from authz.clock import now_us
 from authz.errors import InputError
 from authz.hub.bundles import Bundle
-from authz.hub.core import Hub
-from authz.hub.roster import checked_name
+from authz.hub.core import Hub, set_setting, setting
+from authz.hub.roster import Member, checked_name, live
 from authz.policy.compile import Policy
 from authz.store.chain import Body
 from authz.store.hub_tables import bundles, members
 from authz.text import label, timestamp
-from authz.v1.hub_pb2 import MachineReport, PublishRequest
+from authz.v1.hub_pb2 import MachineReport, PublishRequest, SignedBundle
 
 MAX_BUNDLE_BYTES = 16 << 20
 SILENT_S = 600
-FLAGS = ("silent", "observing", "unsandboxed", "outdated", "history")
+FLAGS = ("silent", "ungoverned", "observing", "unsandboxed", "outdated", "history")
 
-_EMPTY = Bundle(version=0, group="", origin="", files={})
 _b = bundles.c
 _DUE = select(_b.version, _b.signature).where((_b.group == "") | (_b.group == bindparam("group")))
 _DUE = _DUE.order_by(_b.version.desc()).limit(1)
@@ -38,18 +37,52 @@ def publish(hub: Hub, by: str, request: PublishRequest) -> int:
         if group and not entry.connection.scalar(select(members.c.id).where(members.c.group == group)):
             raise InputError(f"no machine is in the group `{group}`: see `cedargate hub group`")
         version = (entry.connection.scalar(select(func.max(_b.version))) or 0) + 1
-        text, signature = bundle.model_copy(update={"version": version}).signed(hub.authority.bundle_key)
-        row = {"version": version, "group": group, "text": text, "signature": signature}
-        entry.connection.execute(insert(bundles), row)
+        stamp = {"version": version, "issued_us": _issue(entry.connection)}
+        hub.keep(entry.connection, bundle.model_copy(update=stamp))
         summary = f"version {version}, to {group or 'every machine'}, from {bundle.origin}"
         entry.append("published", {"user": by, "bundle": version, "summary": summary})
     return version
 
 
+def set_group(hub: Hub, by: str, name: str, group: str) -> None:
+    """The new group's bundle may be older than the one in force, so it is issued again, to this machine alone."""
+    with hub.entry() as entry:
+        version, _ = due(entry.connection, group and checked_name(group))
+        issued_us = _issue(entry.connection)
+        _, signature = _reissued(entry.connection, version, issued_us).signed(hub.authority.bundle_key)
+        values = {"group": group, "reissued": version, "reissued_us": issued_us, "reissued_signature": signature}
+        machine = update(members).where(members.c.name == name, members.c.role == "machine", live(members))
+        if not entry.connection.execute(machine, values).rowcount:
+            raise InputError(f"no machine is named `{name}`")
+        entry.append("regrouped", {"user": by, "summary": f"{name}, to {group or 'no group'}"})
+
+
+def _issue(connection: Connection) -> int:
+    """The time, which a restore does not take back. It also rises when a replica's clock is behind."""
+    issued_us = max(now_us(), int(setting(connection, "issued") or 0) + 1)
+    set_setting(connection, "issued", str(issued_us))
+    return issued_us
+
+
+def _reissued(connection: Connection, version: int, issued_us: int) -> Bundle:
+    return Bundle.model_validate_json(text_of(connection, version)).model_copy(update={"issued_us": issued_us})
+
+
 def due(connection: Connection, group: str) -> tuple[int, str]:
-    """The version and signature of a group's bundle. 0 when there is none."""
-    version, signature = connection.execute(_DUE, {"group": group}).first() or (0, "")
+    """The version and signature of a group's bundle."""
+    version, signature = connection.execute(_DUE, {"group": group}).one()
     return version, signature
+
+
+def offer(connection: Connection, group: str, member: Member = None, seen: str = "") -> SignedBundle | None:
+    """The bundle that is due, unless `seen` is its signature."""
+    version, signature = due(connection, group)
+    if member and member.reissued_signature and member.reissued == version:
+        if seen == member.reissued_signature:
+            return None
+        text = _reissued(connection, version, member.reissued_us).model_dump_json()
+        return SignedBundle(text=text, signature=member.reissued_signature)
+    return None if seen == signature else SignedBundle(text=text_of(connection, version), signature=signature)
 
 
 def text_of(connection: Connection, version: int) -> str:
@@ -57,9 +90,8 @@ def text_of(connection: Connection, version: int) -> str:
 
 
 def policy_for(connection: Connection, group: str) -> Policy:
-    """A group's bundle by itself. An empty one, if none is published."""
-    version, _ = due(connection, group)
-    return (Bundle.model_validate_json(text_of(connection, version)) if version else _EMPTY).compiled()
+    """A group's bundle by itself."""
+    return Bundle.model_validate_json(text_of(connection, due(connection, group)[0])).compiled()
 
 
 def survey(connection: Connection, silent_s: int = 0, *, everything: bool = False) -> Iterator[Body]:
@@ -79,7 +111,7 @@ def survey(connection: Connection, silent_s: int = 0, *, everything: bool = Fals
 
 def _machine(row: Any, version: int, *, quiet: bool) -> Body:  # noqa: ANN401 - a row
     report = MachineReport.FromString(row.report)
-    signs = quiet and (not row.pool or row.unsent), report.observing, report.unsandboxed
+    signs = quiet and (not row.pool or row.unsent), report.ungoverned, report.observing, report.unsandboxed
     outdated = report.bundle != version or report.refused
     return {
         "group": row.group,

@@ -82,14 +82,14 @@ class Replica:
             raise ServiceError("the hub does not know this token or member: it was used, has expired or was revoked")
         if not self._access.allows(caller.name, caller.role, action):
             structlog.get_logger().warning("refused", member=caller.name, role=caller.role, action=action)
-            raise ServiceError(f"the hub's rules deny {action} to {caller.name}, whose role is {caller.role}")
+            raise ServiceError(caller.denial(action))
         return caller
 
     @contextmanager
     def _method(self, name: str, context: grpc.ServicerContext) -> Iterator[Callable[..., Any]]:
         started, code = time.monotonic(), "error"
         try:
-            with guarded(context, None):
+            with guarded(context, None), _discreetly():
                 (credential,) = cast("Mapping[str, list[bytes]]", context.auth_context())["x509_common_name"]
                 desk = Desk(self.hub, self._access, self.metrics, self.admitted(credential.decode(), name))
                 yield getattr(desk, name)
@@ -107,6 +107,16 @@ class Replica:
                 yield from answer(request)
 
         return streaming if method.server_streaming else unary
+
+
+@contextmanager
+def _discreetly() -> Iterator[None]:
+    """Where the database is, and what its driver says, are for the hub's own log."""
+    try:
+        yield
+    except StoreError as error:
+        structlog.get_logger().error("database failed", error=str(error))
+        raise StoreError("the hub's database cannot be used at present: try later") from None
 
 
 def repeat(chore: Callable[[], bool], stopping: threading.Event) -> None:
@@ -139,8 +149,9 @@ class _Scrape(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
         (((_, credential),),) = self.connection.getpeercert()["subject"]
         try:
-            self.server.replica.admitted(credential, "ReadMetrics")
-            status, text = HTTPStatus.OK, self.server.replica.metrics.text()
+            with _discreetly():
+                self.server.replica.admitted(credential, "ReadMetrics")
+                status, text = HTTPStatus.OK, self.server.replica.metrics.text()
         except CedargateError as error:
             status = HTTPStatus.SERVICE_UNAVAILABLE if isinstance(error, StoreError) else HTTPStatus.FORBIDDEN
             text = f"{error}\n".encode()

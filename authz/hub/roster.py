@@ -3,12 +3,13 @@
 import os
 import re
 import secrets
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, insert, select, update
 
 from authz.clock import now_us
-from authz.errors import InputError
+from authz.errors import InputError, ServiceError
 from authz.hub import certificates, membership
 from authz.hub.core import Hub
 from authz.hub.joining import proof_statement
@@ -24,8 +25,12 @@ MAX_NAMES = 1000
 RUNNER_US = 7 * 86_400_000_000
 NEVER_US = 1 << 62
 
+Member = Any
+"""A row of `members`."""
+
 _m, _i = members.c, invitations.c
 _FIRST = {"pool": "", "checkpoint_key": "", "hash": "", "alarm": "", "seq": 0, "unsent": 0, "report": b""}
+_FIRST |= {"reissued": 0, "reissued_us": 0, "reissued_signature": ""}
 _MEMBER, _INVITED = (
     select(table).where(table.c.credential == bindparam("credential"), table.c.expires_us > bindparam("now"))
     for table in (members, invitations)
@@ -42,6 +47,9 @@ class Caller(NamedTuple):
     def user(self) -> str:
         """As logs and `[roles]` have it, where it must not pass for an OS user."""
         return f"{self.name}@{certificates.HUB}"
+
+    def denial(self, action: str) -> str:
+        return f"the hub's rules deny {action} to {self.name}, whose role is {self.role}"
 
 
 def recognised(connection: Connection, credential: str) -> Caller | None:
@@ -60,7 +68,7 @@ def checked_name(name: str) -> str:
     return name
 
 
-def _live(table: Table) -> ColumnElement[bool]:
+def live(table: Table) -> ColumnElement[bool]:
     return table.c.expires_us > now_us()
 
 
@@ -73,6 +81,9 @@ def invite(hub: Hub, by: str, request: pb.InviteRequest) -> pb.InviteResponse:
     answer = pb.InviteResponse(expires_us=now_us() + request.seconds * 1_000_000)
     terms = {"role": request.role, "group": request.group and checked_name(request.group), "reusable": request.reusable}
     with hub.entry() as entry:
+        in_use = entry.connection.scalar(select(_i.name).where(_i.name.in_(names), _i.reusable, live(invitations)))
+        if in_use and not request.replace:
+            raise InputError(f"`{in_use}` is a reusable token that still works: `--replace` ends it and makes another")
         _require_free(entry.connection, names)
         for name in names:
             credential, seed = secrets.token_hex(16), secrets.token_bytes(31)
@@ -116,6 +127,8 @@ def _admit(hub: Hub, entry: Entry, given: dict[str, Any], public_key: bytes) -> 
         raise InputError("another machine's log has this name")
     elif values["pool"] and not before.expires_us:
         raise InputError("this machine was revoked, and needs an invitation of its own")
+    elif values["pool"] and not before.pool:
+        raise InputError(f"this machine is enrolled as `{before.name}`, so it needs an invitation of its own")
     else:
         entry.connection.execute(update(members).where(_m.id == values["id"]), values)
     entry.append("enrolled", {"summary": f"{values['name']}, as {values['role']}", "member": values["id"]})
@@ -123,34 +136,34 @@ def _admit(hub: Hub, entry: Entry, given: dict[str, Any], public_key: bytes) -> 
     return pb.EnrolResponse(name=values["name"], certificate=certificate.public_bytes(certificates.PEM), bundle_key=key)
 
 
-def revoke(hub: Hub, by: str, name: str) -> None:
-    with hub.entry() as entry:
-        named = (_m.name == name) | (_m.pool == (name or "?"))
-        ended = entry.connection.execute(update(members).where(named, _live(members)), {"expires_us": 0}).rowcount
-        if not ended + entry.connection.execute(delete(invitations).where(_i.name == name)).rowcount:
-            raise InputError(f"no member or invitation is named `{name}`")
-        if not _has_owner(entry.connection):
-            raise InputError("that is the last owner: enrol another first")
-        entry.append("revoked", {"user": by, "summary": name})
-
-
-def set_group(hub: Hub, by: str, name: str, group: str) -> None:
-    with hub.entry() as entry:
-        machine = update(members).where(_m.name == name, _m.role == "machine", _live(members))
-        if not entry.connection.execute(machine, {"group": group and checked_name(group)}).rowcount:
-            raise InputError(f"no machine is named `{name}`")
-        entry.append("regrouped", {"user": by, "summary": f"{name}, to {group or 'no group'}"})
+def shut_out(entry: Entry, by: str, name: str) -> list[Member]:
+    """End the member or the invitation of this name, and its runners. Returns the members."""
+    named = update(members).where((_m.name == name) | (_m.pool == (name or "?")), live(members))
+    ended = list(entry.connection.execute(named.values(expires_us=0).returning(members)))
+    if not entry.connection.execute(delete(invitations).where(_i.name == name)).rowcount and not ended:
+        raise InputError(f"no member or invitation is named `{name}`")
+    if not _has_owner(entry.connection):
+        raise InputError("that is the last owner: enrol another first")
+    entry.append("revoked", {"user": by, "summary": name})
+    return ended
 
 
 def found(hub: Hub, name: str = "") -> None:
-    """Make the account that runs this replica the first owner, or with a name one more. It has the hub's key anyway."""
-    key = certificates.new_key()
+    """Make the account that runs this replica the first owner, or with a name one more. It has the hub's key anyway.
+
+    An owner of that name gives way.
+    """
+    key, held = certificates.new_key(), _readdressed(hub, "person")
+    _readdressed(hub, "machine")
     with hub.entry() as entry:
         if not name and _has_owner(entry.connection):
             return
-        if os.path.lexists(hub.places.membership("person")):
+        if os.path.lexists(hub.places.membership("person")) and not (held and held.name == name):
             raise InputError("this account is to be an owner, and is a hub's member: run `cedargate hub leave person`")
-        _require_free(entry.connection, [name := checked_name(name or FOUNDER)])
+        namesake = update(members).where(_m.name == (name := checked_name(name or FOUNDER)), _m.role == "owner")
+        if entry.connection.execute(namesake.where(live(members)), {"expires_us": 0}).rowcount:
+            entry.append("revoked", {"summary": f"{name}, for a new owner of that name"})
+        _require_free(entry.connection, [name])
         answer = _admit(
             hub, entry, {"id": new_id(), "name": name, "role": "owner", "group": ""}, certificates.public_pem(key)
         )
@@ -159,12 +172,24 @@ def found(hub: Hub, name: str = "") -> None:
     member.save(hub.places, "person", own)
 
 
+def _readdressed(hub: Hub, kind: membership.Kind) -> membership.Membership | None:
+    """The account's own membership of this hub, which follows the hub's address."""
+    with suppress(ServiceError):
+        member = membership.Membership.read(hub.places, kind)
+        if member.bundle_key == hub.authority.bundle_key.public_key:
+            if member.address != hub.address:
+                moved = member.model_copy(update={"address": hub.address})
+                moved.save(hub.places, kind, membership.credentials_of(hub.places, kind))
+            return member
+    return None
+
+
 def _has_owner(connection: Connection) -> bool:
-    return bool(connection.scalar(select(_m.id).where(_m.role == "owner", _live(members))))
+    return bool(connection.scalar(select(_m.id).where(_m.role == "owner", live(members))))
 
 
 def _require_free(connection: Connection, names: list[str]) -> None:
     """An earlier invitation gives way."""
-    if taken := connection.scalar(select(_m.name).where(_m.name.in_(names), _live(members))):
+    if taken := connection.scalar(select(_m.name).where(_m.name.in_(names), live(members))):
         raise InputError(f"`{taken}` is a member already: revoke it first, or choose another name")
-    connection.execute(delete(invitations).where(_i.name.in_(names) | ~_live(invitations)))
+    connection.execute(delete(invitations).where(_i.name.in_(names) | ~live(invitations)))

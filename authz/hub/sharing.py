@@ -38,11 +38,10 @@ class Sharing:
     def __init__(self, machine: str, connection: Connection) -> None:
         self._machine, self._connection = machine, connection
         self._facts: tuple[float, FleetFacts | None] = 0, None
-        self._tried, self._started, self._lock = threading.Event(), time.monotonic(), threading.Lock()
+        self._lock = threading.Lock()
 
     def facts(self) -> FleetFacts | None:
-        """None when they are not known. The call that starts the daemon waits a moment for the first exchange."""
-        self._tried.wait(max(self._started + WAIT_S - time.monotonic(), 0))
+        """None when they are not known."""
         asked, facts = self._facts
         return facts if 0 <= time.time() - asked < FRESH_S else None
 
@@ -67,7 +66,6 @@ class Sharing:
             self._facts = 0, None
             raise
         finally:
-            self._tried.set()
             self._lock.release()
 
     def perform(self, desk: Desk, command: Command, arguments: dict[str, Any], here: Callable[[], Any]) -> object:

@@ -21,9 +21,9 @@ class Standing(Document):
     signature: str = ""
     """The last good bundle."""
 
-    seen: str = ""
+    refused_signature: str = ""
     refused: str = ""
-    """The signature of the last one that was offered, and why it was not taken."""
+    """Why the last one that was offered was not taken."""
 
     frozen: frozenset[str] = frozenset()
 
@@ -48,8 +48,13 @@ class Standing(Document):
     def save(self, places: Places) -> None:
         replace_file(beside(places, "machine", _FILE), self.model_dump_json())
 
-    def bundle(self, public_key: str) -> Bundle | None:
-        return Bundle.verified(self.text, self.signature, public_key) if self.text or self.signature else None
+    @property
+    def seen(self) -> str:
+        """The signature of the bundle that the hub need not send again."""
+        return self.refused_signature if self.refused else self.signature
+
+    def bundle(self, public_key: str) -> Bundle:
+        return Bundle.verified(self.text, self.signature, public_key)
 
     def after(self, orders: Orders, public_key: str) -> Self:
         """An offered bundle must (1) be the hub's, (2) be no older than the one in force, and (3) compile here."""
@@ -57,13 +62,14 @@ class Standing(Document):
         if orders.HasField("bundle"):
             text, signature = orders.bundle.text, orders.bundle.signature
             try:
-                offered, held = Bundle.verified(text, signature, public_key), self.bundle(public_key)  # (1)
-                if held and held != offered and offered.version <= held.version:  # (2)
-                    raise PolicyError(f"version {offered.version} is not newer than {held.version}")  # noqa: TRY301
+                offered = Bundle.verified(text, signature, public_key)  # (1)
+                held = self.bundle(public_key) if self.text else offered
+                if held != offered and offered.issued_us <= held.issued_us:  # (2)
+                    raise PolicyError(f"version {offered.version} is not newer than {held.version}: publish again")  # noqa: TRY301
                 offered.compiled()  # (3)
-                changes |= {"text": text, "signature": signature, "seen": signature, "refused": ""}
+                changes |= {"text": text, "signature": signature, "refused_signature": "", "refused": ""}
             except PolicyError as error:
-                changes |= {"seen": signature, "refused": str(error)}
+                changes |= {"refused_signature": signature, "refused": str(error)}
         return self.model_copy(update=changes)
 
 
@@ -75,4 +81,4 @@ def layers(places: Places, watch: Watch) -> list[LayerFiles]:
         bundle = standing.bundle(Membership.read(places, "machine").bundle_key)
     except CedargateError as error:
         raise PolicyError(str(error), path) from None
-    return [bundle.layer(os.path.join(os.path.dirname(path), "policy"))] if bundle else []
+    return [bundle.layer(os.path.join(os.path.dirname(path), "policy"))] if bundle.files else []

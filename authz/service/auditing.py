@@ -45,8 +45,8 @@ class Reading:
         return admin.CountRecordsResponse(counts=dict(counts.most_common(request.limit or None)), total=total)
 
     def GetRecord(self, request: admin.GetRecordRequest) -> admin.GetRecordResponse:
+        found = self._shown(self._record(request.id))
         with self._database.read() as connection:
-            found = self._shown(search.by_id(connection, request.id))
             joined: Body = {"rules": deciding_rules(found, self._policy_of(found)), "approval": None}
             with suppress(InputError):
                 joined["approval"] = approvals.announced(approvals.listed(connection, found.get("approval", "?"))[0])
@@ -57,14 +57,17 @@ class Reading:
 
     def Explain(self, request: admin.ExplainRequest) -> admin.ExplainResponse:
         if request.id:
-            with self._database.read() as connection:
-                body = self._shown(search.by_id(connection, request.id))
+            body = self._shown(self._record(request.id))
             if "accesses" not in body:
                 raise InputError(f"record `{request.id}` is not a decision, or is damaged")
             policy = self._policy_of(body)
         else:
             body, policy = self._supposed(request)
         return admin.ExplainResponse(explanation=json.dumps(explain(body, policy, self._home)))
+
+    def _record(self, prefix: str) -> Body:
+        with self._database.read() as connection:
+            return search.by_id(connection, prefix)
 
     def _shown(self, body: Body) -> Body:
         return body

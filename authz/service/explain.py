@@ -11,6 +11,7 @@ from authz.policy.layout import CONTRACT
 from authz.policy.query import Agent, Context, Query
 from authz.policy.rules import Rule
 from authz.service import recall
+from authz.service.wording import approving
 from authz.store.chain import Body
 from authz.text import one_line
 from authz.verdict import Verdict
@@ -24,15 +25,17 @@ def explain(record: Body, policy: Policy | None, home: str) -> Body:
         return {"decision": record, "rules": [], "remedies": []}
     agent, context, queries = recall.recall(record, policy)
     stopped = [pair for pair in zip(record["accesses"], queries, strict=True) if pair[0]["verdict"] != Verdict.ALLOW]
-    remedies = [
-        _remedy(cause, access, record, home)
+    obstacles = [
+        (cause, access)
         for access, query in stopped[:MAX_EXPLAINED]
         for cause in _obstacles(policy, agent, query, context)
     ]
+    remedies = [_remedy(cause, access, record, home) for cause, access in obstacles]
     if fixed := [remedy for remedy in remedies if remedy["kind"] == "none"]:
         remedies = fixed
     if record["verdict"] == Verdict.ASK:
-        how = f"with `cedargate approve {record['approval']}`" if "approval" in record else "when asked"
+        command = approving(record.get("approval", ""), policy, (cause for cause, _ in obstacles))
+        how = f"with `{command}`" if "approval" in record else "when asked"
         remedies.insert(
             0, {"kind": "approve", "rule": "", "source": "", "advice": f"No change is needed if a human agrees {how}."}
         )

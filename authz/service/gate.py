@@ -81,7 +81,8 @@ class Gate:
                         spending.refresh(case, sheet)
                     asks = case.ruling.verdict is Verdict.ASK and not case.session.profile
                     if asks and (approval := approvals.settle(case, entry)) and case.policy:
-                        opened += [(url, approval) for url in case.policy.settings.webhooks]
+                        command = wording.approving(case.approval, case.policy, case.ruling.causes)
+                        opened += [(url, approval, command) for url in case.policy.settings.webhooks]
                     if sheet:
                         spending.spend(case, sheet, ticket)
                     decisions.append(decision := _decision(case, new_id() if case.governed else ""))
@@ -93,10 +94,10 @@ class Gate:
         for ticket, decision in zip(granted, decisions, strict=True):
             if ticket and decision.verdict != pb.VERDICT_DENY and not decision.approval:
                 decision.ticket = self.tokens.signed(ticket)
-        for url, approval in opened:
+        for url, approval, command in opened:
             from authz.service import webhook
 
-            webhook.announce(url, approval)
+            webhook.announce(url, approval, command)
         return decisions
 
     def dry_run(self, call: pb.Call, *, confined: bool = False) -> pb.DryRunResponse:

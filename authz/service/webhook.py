@@ -13,14 +13,14 @@ TIMEOUT_S = 5
 _senders = ThreadPoolExecutor(2, "webhook")
 
 
-def announce(url: str, approval: Body) -> None:
-    _senders.submit(_post, url, approval)
+def announce(url: str, approval: Body, command: str) -> None:
+    _senders.submit(_post, url, approval, command)
 
 
-def _post(url: str, approval: Body) -> None:
+def _post(url: str, approval: Body, command: str) -> None:
     # Chat services show `text`, and would act on markup in it, so none of the agent's words go there.
     rules = ", ".join(rule["id"] for rule in approval["rules"])
-    text = f"A {approval['host']} agent waits on {rules}: cedargate approve {approval['id']}"
+    text = f"A {approval['host']} agent waits on {rules}: {command}"
     data = json.dumps({"version": 1, "event": "approval-pending", "text": text, "approval": approval}).encode()
     request = urllib.request.Request(url, data, {"Content-Type": "application/json"})  # noqa: S310 - validated as HTTP
     try:

@@ -1,10 +1,12 @@
 """What the agent and its user are told."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 from authz.access import UNKNOWN, Action
-from authz.policy.engine import Cause
+from authz.policy.compile import Policy
+from authz.policy.engine import Cause, approver_roles
 from authz.redact import redact
 from authz.service.judge import Case, Finding
 from authz.text import one_line, shortened
@@ -59,10 +61,17 @@ def message(case: Case, verdict: Verdict, record_id: str) -> str:
     if case.standing.cut_off and any(cause.rule and cause.rule.reads & _SHARED for cause in case.ruling.causes):
         lines.append("The hub cannot be reached, so its locks count as taken and its pools as empty. Tell the user.")
     if verdict is Verdict.ASK and case.approval:
-        lines.append(
-            f"It has not run. Ask the user to run `cedargate approve {case.approval}`, then repeat the same call."
-        )
+        command = approving(case.approval, case.policy, case.ruling.causes)
+        lines.append(f"It has not run. Ask the user to run `{command}`, then repeat the same call.")
     return "\n".join([head.rstrip(".") + ".", *lines])
+
+
+def approving(approval: str, policy: Policy | None, causes: Iterable[Cause]) -> str:
+    """The command that approves it: the hub's, if it needs a role that only people there have."""
+    granted = policy.settings.roles if policy else {}
+    needed = (granted.get(role) for role in approver_roles(cause.rule for cause in causes))
+    at_hub = any(people and all(name.endswith("@hub") for name in people) for people in needed)
+    return f"cedargate {'hub ' * at_hub}approve {approval}"
 
 
 def reasons(case: Case) -> list[str]:

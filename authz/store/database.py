@@ -30,6 +30,7 @@ BUSY_S = 3
 # A replica that hangs, or is cut off, loses the write lock. A commit is on disk whatever the server's default.
 _POSTGRESQL = {
     "connect_timeout": BUSY_S,
+    "client_encoding": "utf8",
     "tcp_user_timeout": 15_000,
     "options": f"-c lock_timeout={BUSY_S}s -c idle_in_transaction_session_timeout=20s -c synchronous_commit=on"
     " -c jit=off",
@@ -52,6 +53,10 @@ class Database:
             self._writer = self._engine.connect()
             self._inode = self._identity()
         with self.write() as connection:
+            if not self._file and (encoding := connection.exec_driver_sql("SHOW server_encoding").scalar()) != "UTF8":
+                raise StoreError(
+                    f"`{self.name}` has the encoding {encoding}: make it with `createdb -E UTF8 -T template0`"
+                )
             self._migrate(connection)
 
     @classmethod

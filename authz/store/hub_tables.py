@@ -4,7 +4,8 @@ from sqlalchemy import BigInteger, Boolean, Column, Index, LargeBinary, Table, T
 
 from authz.store.tables import metadata
 
-# `certificate` is the authority's. `exported` is the position that OTLP has reached.
+# `certificate` is the authority's. `exported` is the position that OTLP has reached, and `issued` is the
+# latest bundle's `issued_us`.
 hub_settings = Table(
     "hub_settings", metadata, Column("name", Text, primary_key=True), Column("value", Text, nullable=False)
 )
@@ -20,16 +21,30 @@ invitations = Table(
 )
 
 # A machine's `id` is the name of its chain, and `seq` and `hash` are that chain's last link here. A runner's `pool` is
-# the name of the reusable invitation that enrolled it. A revoked member has expired.
+# the name of the reusable invitation that enrolled it. A revoked member has expired. When a machine last changed
+# its group, the bundle of version `reissued` was signed again for it.
 members = Table(
     "members",
     metadata,
     Column("id", Text, primary_key=True),
     *(
         Column(name, Text, nullable=False)
-        for name in ("credential", "name", "role", "group", "pool", "checkpoint_key", "hash", "alarm")
+        for name in (
+            "credential",
+            "name",
+            "role",
+            "group",
+            "pool",
+            "checkpoint_key",
+            "hash",
+            "alarm",
+            "reissued_signature",
+        )
     ),
-    *(Column(name, BigInteger, nullable=False) for name in ("expires_us", "seen_us", "seq", "unsent")),
+    *(
+        Column(name, BigInteger, nullable=False)
+        for name in ("expires_us", "seen_us", "seq", "unsent", "reissued", "reissued_us")
+    ),
     Column("report", LargeBinary, nullable=False),
     Index("members_credential", "credential", unique=True),
 )

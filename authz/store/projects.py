@@ -3,10 +3,11 @@
 import json
 import re
 
+from pydantic import TypeAdapter
 from sqlalchemy import delete, insert, select
 
 from authz.errors import InputError
-from authz.policy.compile import Policy, Texts
+from authz.policy.compile import LayerFiles, Policy, Texts
 from authz.store.chain import Body
 from authz.store.database import Database
 from authz.store.log import Entry, Log
@@ -64,9 +65,17 @@ def stored_layers(database: Database, version: str) -> list[Body]:
     """The files of a policy that was once in force. Raises InputError for one that never was."""
     with database.read() as connection:
         files = connection.scalar(select(policies.c.files).where(policies.c.version == version))
-    if files is None:
+    if not (layers := parsed_layers(files or "")):
         raise InputError(f"there is no policy version `{version}`")
-    return list(json.loads(files))
+    return layers
+
+
+def parsed_layers(files: str) -> list[Body]:
+    """Empty unless it is as `Projects.loaded` writes it."""
+    try:
+        return [layer._asdict() for layer in TypeAdapter(list[LayerFiles]).validate_python(json.loads(files))]
+    except (ValueError, RecursionError):
+        return []
 
 
 def _update(entry: Entry, path: str, **values: str) -> dict[str, str]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
 from authz.errors import InputError
 from authz.store import index, matching
@@ -68,13 +68,22 @@ def count(database: Database, wanted: RecordFilter, field: str) -> tuple[Counter
 
 def by_id(connection: Connection, prefix: str) -> Body:
     """Raises InputError unless exactly one record's id starts with `prefix`."""
-    rows = connection.execute(_SHOWN.where(_c.id >= prefix, _c.id <= prefix.ljust(16, "f")).limit(2)).all()
-    rows = [row for row in rows if row.id.startswith(prefix)]
+    rows = connection.execute(_SHOWN.where(starting(prefix)).limit(2)).all()
     if len(rows) != 1:
         raise InputError(f"several ids start with `{prefix}`" if rows else f"there is no record `{prefix}`")
     if not rows[0].kind:
         raise InputError(f"record `{prefix}` was past its retention, and is pruned")
     return _bodies(connection, rows)[0]
+
+
+def starting(prefix: str) -> ColumnElement[bool]:
+    return _c.id.between(prefix, prefix.ljust(16, "f")) & (func.substr(_c.id, 1, len(prefix)) == prefix)
+
+
+def where(connection: Connection, *conditions: ColumnElement[bool]) -> list[Body]:
+    """The newest page of the records that meet them and are not pruned."""
+    query = _SHOWN.where(_c.kind != "", *conditions).order_by(_c.n.desc()).limit(MAX_PAGE)
+    return _bodies(connection, connection.execute(query).all())
 
 
 def decision_for(connection: Connection, session: str, call: str) -> Any:  # noqa: ANN401 - a row, or None

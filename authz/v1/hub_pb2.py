@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from authz.v1 import authz_pb2 as cedargate_dot_v1_dot_authz__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x63\x65\x64\x61rgate/v1/hub.proto\x12\x0c\x63\x65\x64\x61rgate.v1\x1a\x18\x63\x65\x64\x61rgate/v1/authz.proto\"Z\n\x0c\x45nrolRequest\x12\x12\n\npublic_key\x18\x01 \x01(\x0c\x12\x0f\n\x07machine\x18\x02 \x01(\t\x12\x16\n\x0e\x63heckpoint_key\x18\x03 \x01(\t\x12\r\n\x05proof\x18\x04 \x01(\t\"l\n\rEnrolResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x63\x65rtificate\x18\x02 \x01(\x0c\x12\x12\n\nbundle_key\x18\x03 \x01(\t\x12$\n\x06orders\x18\x04 \x01(\x0b\x32\x14.cedargate.v1.Orders\"/\n\x0cSignedBundle\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x11\n\tsignature\x18\x02 \x01(\t\"n\n\x06Orders\x12*\n\x06\x62undle\x18\x01 \x01(\x0b\x32\x1a.cedargate.v1.SignedBundle\x12\x0e\n\x06\x66rozen\x18\x02 \x03(\t\x12(\n\x07\x61nswers\x18\x03 \x03(\x0b\x32\x17.cedargate.v1.HubAnswer\"O\n\tHubAnswer\x12\x10\n\x08\x61pproval\x18\x01 \x01(\t\x12\r\n\x05state\x18\x02 \x01(\t\x12\x10\n\x08\x61pprover\x18\x03 \x01(\t\x12\x0f\n\x07seconds\x18\x04 \x01(\x03\"\xc3\x01\n\x0cStoredRecord\x12\x0b\n\x03seq\x18\x01 \x01(\x03\x12\n\n\x02id\x18\x02 \x01(\t\x12\x0f\n\x07time_us\x18\x03 \x01(\x03\x12\x0c\n\x04kind\x18\x04 \x01(\t\x12\x0f\n\x07verdict\x18\x05 \x01(\t\x12\x0f\n\x07session\x18\x06 \x01(\t\x12\x11\n\tworkspace\x18\x07 \x01(\t\x12\x0c\n\x04\x63\x61ll\x18\x08 \x01(\t\x12\x0c\n\x04salt\x18\t \x01(\t\x12\x0e\n\x06\x64igest\x18\n \x01(\t\x12\x0c\n\x04hash\x18\x0b \x01(\t\x12\x0c\n\x04\x62ody\x18\x0c \x01(\t\"\xa8\x01\n\x0eStoredApproval\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\ncreated_us\x18\x02 \x01(\x03\x12\x12\n\nexpires_us\x18\x03 \x01(\x03\x12\r\n\x05state\x18\x04 \x01(\t\x12\x11\n\tworkspace\x18\x05 \x01(\t\x12\x0c\n\x04host\x18\x06 \x01(\t\x12\x0f\n\x07session\x18\x07 \x01(\t\x12\x0f\n\x07request\x18\x08 \x01(\t\x12\x10\n\x08\x61pprover\x18\t \x01(\t\":\n\nSignedLink\x12\x0b\n\x03seq\x18\x01 \x01(\x03\x12\x0c\n\x04hash\x18\x02 \x01(\t\x12\x11\n\tsignature\x18\x03 \x01(\t\"i\n\rMachineReport\x12\x0f\n\x07release\x18\x01 \x01(\t\x12\x0e\n\x06\x62undle\x18\x02 \x01(\x03\x12\x0f\n\x07refused\x18\x03 \x01(\t\x12\x11\n\tobserving\x18\x04 \x03(\t\x12\x13\n\x0bunsandboxed\x18\x05 \x03(\t\"\xfa\x02\n\x0bSyncRequest\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x03\x12+\n\x07records\x18\x02 \x03(\x0b\x32\x1a.cedargate.v1.StoredRecord\x12\x0c\n\x04head\x18\x03 \x01(\x03\x12,\n\ncheckpoint\x18\x04 \x01(\x0b\x32\x18.cedargate.v1.SignedLink\x12\x39\n\x08policies\x18\x05 \x03(\x0b\x32\'.cedargate.v1.SyncRequest.PoliciesEntry\x12/\n\tapprovals\x18\x06 \x03(\x0b\x32\x1c.cedargate.v1.StoredApproval\x12+\n\x06report\x18\x07 \x01(\x0b\x32\x1b.cedargate.v1.MachineReport\x12\x13\n\x0bseen_bundle\x18\x08 \x01(\t\x12\x14\n\x0cwants_shared\x18\t \x01(\x08\x1a/\n\rPoliciesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"~\n\x0cSyncResponse\x12\x0e\n\x06stored\x18\x01 \x01(\x03\x12\r\n\x05\x61larm\x18\x02 \x01(\t\x12$\n\x06orders\x18\x03 \x01(\x0b\x32\x14.cedargate.v1.Orders\x12)\n\x06shared\x18\x04 \x01(\x0b\x32\x19.cedargate.v1.SharedFacts\"*\n\x0bSharedFacts\x12\r\n\x05locks\x18\x01 \x03(\t\x12\x0c\n\x04pool\x18\x02 \x01(\t\"F\n\x0cSpendRequest\x12\x0e\n\x06holder\x18\x01 \x01(\t\x12&\n\x07\x63ommand\x18\x02 \x01(\x0b\x32\x15.cedargate.v1.Command\"[\n\rSpendResponse\x12\x0e\n\x06result\x18\x01 \x01(\t\x12\x0f\n\x07refusal\x18\x02 \x01(\t\x12)\n\x06shared\x18\x03 \x01(\x0b\x32\x19.cedargate.v1.SharedFacts\"^\n\rInviteRequest\x12\r\n\x05names\x18\x01 \x03(\t\x12\x0c\n\x04role\x18\x02 \x01(\t\x12\r\n\x05group\x18\x03 \x01(\t\x12\x10\n\x08reusable\x18\x04 \x01(\x08\x12\x0f\n\x07seconds\x18\x05 \x01(\x03\"4\n\x0eInviteResponse\x12\x0e\n\x06tokens\x18\x01 \x03(\t\x12\x12\n\nexpires_us\x18\x02 \x01(\x03\"\x1d\n\rRevokeRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x10\n\x0eRevokeResponse\".\n\x0fSetGroupRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05group\x18\x02 \x01(\t\"\x12\n\x10SetGroupResponse\"9\n\x12ListMembersRequest\x12\x16\n\x0esilent_seconds\x18\x01 \x01(\x03\x12\x0b\n\x03\x61ll\x18\x02 \x01(\x08\"&\n\x13ListMembersResponse\x12\x0f\n\x07members\x18\x01 \x03(\t\"\x95\x01\n\x0ePublishRequest\x12\x36\n\x05\x66iles\x18\x01 \x03(\x0b\x32\'.cedargate.v1.PublishRequest.FilesEntry\x12\r\n\x05group\x18\x02 \x01(\t\x12\x0e\n\x06origin\x18\x03 \x01(\t\x1a,\n\nFilesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\"\n\x0fPublishResponse\x12\x0f\n\x07version\x18\x01 \x01(\x03\x32\xc0\x04\n\nHubService\x12@\n\x05\x45nrol\x12\x1a.cedargate.v1.EnrolRequest\x1a\x1b.cedargate.v1.EnrolResponse\x12=\n\x04Sync\x12\x19.cedargate.v1.SyncRequest\x1a\x1a.cedargate.v1.SyncResponse\x12@\n\x05Spend\x12\x1a.cedargate.v1.SpendRequest\x1a\x1b.cedargate.v1.SpendResponse\x12\x43\n\x06Invite\x12\x1b.cedargate.v1.InviteRequest\x1a\x1c.cedargate.v1.InviteResponse\x12\x43\n\x06Revoke\x12\x1b.cedargate.v1.RevokeRequest\x1a\x1c.cedargate.v1.RevokeResponse\x12I\n\x08SetGroup\x12\x1d.cedargate.v1.SetGroupRequest\x1a\x1e.cedargate.v1.SetGroupResponse\x12R\n\x0bListMembers\x12 .cedargate.v1.ListMembersRequest\x1a!.cedargate.v1.ListMembersResponse\x12\x46\n\x07Publish\x12\x1c.cedargate.v1.PublishRequest\x1a\x1d.cedargate.v1.PublishResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x63\x65\x64\x61rgate/v1/hub.proto\x12\x0c\x63\x65\x64\x61rgate.v1\x1a\x18\x63\x65\x64\x61rgate/v1/authz.proto\"Z\n\x0c\x45nrolRequest\x12\x12\n\npublic_key\x18\x01 \x01(\x0c\x12\x0f\n\x07machine\x18\x02 \x01(\t\x12\x16\n\x0e\x63heckpoint_key\x18\x03 \x01(\t\x12\r\n\x05proof\x18\x04 \x01(\t\"l\n\rEnrolResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x63\x65rtificate\x18\x02 \x01(\x0c\x12\x12\n\nbundle_key\x18\x03 \x01(\t\x12$\n\x06orders\x18\x04 \x01(\x0b\x32\x14.cedargate.v1.Orders\"/\n\x0cSignedBundle\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x11\n\tsignature\x18\x02 \x01(\t\"n\n\x06Orders\x12*\n\x06\x62undle\x18\x01 \x01(\x0b\x32\x1a.cedargate.v1.SignedBundle\x12\x0e\n\x06\x66rozen\x18\x02 \x03(\t\x12(\n\x07\x61nswers\x18\x03 \x03(\x0b\x32\x17.cedargate.v1.HubAnswer\"O\n\tHubAnswer\x12\x10\n\x08\x61pproval\x18\x01 \x01(\t\x12\r\n\x05state\x18\x02 \x01(\t\x12\x10\n\x08\x61pprover\x18\x03 \x01(\t\x12\x0f\n\x07seconds\x18\x04 \x01(\x03\"\xc3\x01\n\x0cStoredRecord\x12\x0b\n\x03seq\x18\x01 \x01(\x03\x12\n\n\x02id\x18\x02 \x01(\t\x12\x0f\n\x07time_us\x18\x03 \x01(\x03\x12\x0c\n\x04kind\x18\x04 \x01(\t\x12\x0f\n\x07verdict\x18\x05 \x01(\t\x12\x0f\n\x07session\x18\x06 \x01(\t\x12\x11\n\tworkspace\x18\x07 \x01(\t\x12\x0c\n\x04\x63\x61ll\x18\x08 \x01(\t\x12\x0c\n\x04salt\x18\t \x01(\t\x12\x0e\n\x06\x64igest\x18\n \x01(\t\x12\x0c\n\x04hash\x18\x0b \x01(\t\x12\x0c\n\x04\x62ody\x18\x0c \x01(\t\"\xa8\x01\n\x0eStoredApproval\x12\n\n\x02id\x18\x01 \x01(\t\x12\x12\n\ncreated_us\x18\x02 \x01(\x03\x12\x12\n\nexpires_us\x18\x03 \x01(\x03\x12\r\n\x05state\x18\x04 \x01(\t\x12\x11\n\tworkspace\x18\x05 \x01(\t\x12\x0c\n\x04host\x18\x06 \x01(\t\x12\x0f\n\x07session\x18\x07 \x01(\t\x12\x0f\n\x07request\x18\x08 \x01(\t\x12\x10\n\x08\x61pprover\x18\t \x01(\t\":\n\nSignedLink\x12\x0b\n\x03seq\x18\x01 \x01(\x03\x12\x0c\n\x04hash\x18\x02 \x01(\t\x12\x11\n\tsignature\x18\x03 \x01(\t\"}\n\rMachineReport\x12\x0f\n\x07release\x18\x01 \x01(\t\x12\x0e\n\x06\x62undle\x18\x02 \x01(\x03\x12\x0f\n\x07refused\x18\x03 \x01(\t\x12\x11\n\tobserving\x18\x04 \x03(\t\x12\x13\n\x0bunsandboxed\x18\x05 \x03(\t\x12\x12\n\nungoverned\x18\x06 \x01(\x08\"\xfa\x02\n\x0bSyncRequest\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x03\x12+\n\x07records\x18\x02 \x03(\x0b\x32\x1a.cedargate.v1.StoredRecord\x12\x0c\n\x04head\x18\x03 \x01(\x03\x12,\n\ncheckpoint\x18\x04 \x01(\x0b\x32\x18.cedargate.v1.SignedLink\x12\x39\n\x08policies\x18\x05 \x03(\x0b\x32\'.cedargate.v1.SyncRequest.PoliciesEntry\x12/\n\tapprovals\x18\x06 \x03(\x0b\x32\x1c.cedargate.v1.StoredApproval\x12+\n\x06report\x18\x07 \x01(\x0b\x32\x1b.cedargate.v1.MachineReport\x12\x13\n\x0bseen_bundle\x18\x08 \x01(\t\x12\x14\n\x0cwants_shared\x18\t \x01(\x08\x1a/\n\rPoliciesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"~\n\x0cSyncResponse\x12\x0e\n\x06stored\x18\x01 \x01(\x03\x12\r\n\x05\x61larm\x18\x02 \x01(\t\x12$\n\x06orders\x18\x03 \x01(\x0b\x32\x14.cedargate.v1.Orders\x12)\n\x06shared\x18\x04 \x01(\x0b\x32\x19.cedargate.v1.SharedFacts\"*\n\x0bSharedFacts\x12\r\n\x05locks\x18\x01 \x03(\t\x12\x0c\n\x04pool\x18\x02 \x01(\t\"F\n\x0cSpendRequest\x12\x0e\n\x06holder\x18\x01 \x01(\t\x12&\n\x07\x63ommand\x18\x02 \x01(\x0b\x32\x15.cedargate.v1.Command\"[\n\rSpendResponse\x12\x0e\n\x06result\x18\x01 \x01(\t\x12\x0f\n\x07refusal\x18\x02 \x01(\t\x12)\n\x06shared\x18\x03 \x01(\x0b\x32\x19.cedargate.v1.SharedFacts\"o\n\rInviteRequest\x12\r\n\x05names\x18\x01 \x03(\t\x12\x0c\n\x04role\x18\x02 \x01(\t\x12\r\n\x05group\x18\x03 \x01(\t\x12\x10\n\x08reusable\x18\x04 \x01(\x08\x12\x0f\n\x07seconds\x18\x05 \x01(\x03\x12\x0f\n\x07replace\x18\x06 \x01(\x08\"4\n\x0eInviteResponse\x12\x0e\n\x06tokens\x18\x01 \x03(\t\x12\x12\n\nexpires_us\x18\x02 \x01(\x03\"\x1d\n\rRevokeRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x10\n\x0eRevokeResponse\".\n\x0fSetGroupRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05group\x18\x02 \x01(\t\"\x12\n\x10SetGroupResponse\"9\n\x12ListMembersRequest\x12\x16\n\x0esilent_seconds\x18\x01 \x01(\x03\x12\x0b\n\x03\x61ll\x18\x02 \x01(\x08\"&\n\x13ListMembersResponse\x12\x0f\n\x07members\x18\x01 \x03(\t\"\x95\x01\n\x0ePublishRequest\x12\x36\n\x05\x66iles\x18\x01 \x03(\x0b\x32\'.cedargate.v1.PublishRequest.FilesEntry\x12\r\n\x05group\x18\x02 \x01(\t\x12\x0e\n\x06origin\x18\x03 \x01(\t\x1a,\n\nFilesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\"\n\x0fPublishResponse\x12\x0f\n\x07version\x18\x01 \x01(\x03\x32\xc0\x04\n\nHubService\x12@\n\x05\x45nrol\x12\x1a.cedargate.v1.EnrolRequest\x1a\x1b.cedargate.v1.EnrolResponse\x12=\n\x04Sync\x12\x19.cedargate.v1.SyncRequest\x1a\x1a.cedargate.v1.SyncResponse\x12@\n\x05Spend\x12\x1a.cedargate.v1.SpendRequest\x1a\x1b.cedargate.v1.SpendResponse\x12\x43\n\x06Invite\x12\x1b.cedargate.v1.InviteRequest\x1a\x1c.cedargate.v1.InviteResponse\x12\x43\n\x06Revoke\x12\x1b.cedargate.v1.RevokeRequest\x1a\x1c.cedargate.v1.RevokeResponse\x12I\n\x08SetGroup\x12\x1d.cedargate.v1.SetGroupRequest\x1a\x1e.cedargate.v1.SetGroupResponse\x12R\n\x0bListMembers\x12 .cedargate.v1.ListMembersRequest\x1a!.cedargate.v1.ListMembersResponse\x12\x46\n\x07Publish\x12\x1c.cedargate.v1.PublishRequest\x1a\x1d.cedargate.v1.PublishResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -53,41 +53,41 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SIGNEDLINK']._serialized_start=879
   _globals['_SIGNEDLINK']._serialized_end=937
   _globals['_MACHINEREPORT']._serialized_start=939
-  _globals['_MACHINEREPORT']._serialized_end=1044
-  _globals['_SYNCREQUEST']._serialized_start=1047
-  _globals['_SYNCREQUEST']._serialized_end=1425
-  _globals['_SYNCREQUEST_POLICIESENTRY']._serialized_start=1378
-  _globals['_SYNCREQUEST_POLICIESENTRY']._serialized_end=1425
-  _globals['_SYNCRESPONSE']._serialized_start=1427
-  _globals['_SYNCRESPONSE']._serialized_end=1553
-  _globals['_SHAREDFACTS']._serialized_start=1555
-  _globals['_SHAREDFACTS']._serialized_end=1597
-  _globals['_SPENDREQUEST']._serialized_start=1599
-  _globals['_SPENDREQUEST']._serialized_end=1669
-  _globals['_SPENDRESPONSE']._serialized_start=1671
-  _globals['_SPENDRESPONSE']._serialized_end=1762
-  _globals['_INVITEREQUEST']._serialized_start=1764
-  _globals['_INVITEREQUEST']._serialized_end=1858
-  _globals['_INVITERESPONSE']._serialized_start=1860
-  _globals['_INVITERESPONSE']._serialized_end=1912
-  _globals['_REVOKEREQUEST']._serialized_start=1914
-  _globals['_REVOKEREQUEST']._serialized_end=1943
-  _globals['_REVOKERESPONSE']._serialized_start=1945
-  _globals['_REVOKERESPONSE']._serialized_end=1961
-  _globals['_SETGROUPREQUEST']._serialized_start=1963
-  _globals['_SETGROUPREQUEST']._serialized_end=2009
-  _globals['_SETGROUPRESPONSE']._serialized_start=2011
-  _globals['_SETGROUPRESPONSE']._serialized_end=2029
-  _globals['_LISTMEMBERSREQUEST']._serialized_start=2031
-  _globals['_LISTMEMBERSREQUEST']._serialized_end=2088
-  _globals['_LISTMEMBERSRESPONSE']._serialized_start=2090
-  _globals['_LISTMEMBERSRESPONSE']._serialized_end=2128
-  _globals['_PUBLISHREQUEST']._serialized_start=2131
-  _globals['_PUBLISHREQUEST']._serialized_end=2280
-  _globals['_PUBLISHREQUEST_FILESENTRY']._serialized_start=2236
-  _globals['_PUBLISHREQUEST_FILESENTRY']._serialized_end=2280
-  _globals['_PUBLISHRESPONSE']._serialized_start=2282
-  _globals['_PUBLISHRESPONSE']._serialized_end=2316
-  _globals['_HUBSERVICE']._serialized_start=2319
-  _globals['_HUBSERVICE']._serialized_end=2895
+  _globals['_MACHINEREPORT']._serialized_end=1064
+  _globals['_SYNCREQUEST']._serialized_start=1067
+  _globals['_SYNCREQUEST']._serialized_end=1445
+  _globals['_SYNCREQUEST_POLICIESENTRY']._serialized_start=1398
+  _globals['_SYNCREQUEST_POLICIESENTRY']._serialized_end=1445
+  _globals['_SYNCRESPONSE']._serialized_start=1447
+  _globals['_SYNCRESPONSE']._serialized_end=1573
+  _globals['_SHAREDFACTS']._serialized_start=1575
+  _globals['_SHAREDFACTS']._serialized_end=1617
+  _globals['_SPENDREQUEST']._serialized_start=1619
+  _globals['_SPENDREQUEST']._serialized_end=1689
+  _globals['_SPENDRESPONSE']._serialized_start=1691
+  _globals['_SPENDRESPONSE']._serialized_end=1782
+  _globals['_INVITEREQUEST']._serialized_start=1784
+  _globals['_INVITEREQUEST']._serialized_end=1895
+  _globals['_INVITERESPONSE']._serialized_start=1897
+  _globals['_INVITERESPONSE']._serialized_end=1949
+  _globals['_REVOKEREQUEST']._serialized_start=1951
+  _globals['_REVOKEREQUEST']._serialized_end=1980
+  _globals['_REVOKERESPONSE']._serialized_start=1982
+  _globals['_REVOKERESPONSE']._serialized_end=1998
+  _globals['_SETGROUPREQUEST']._serialized_start=2000
+  _globals['_SETGROUPREQUEST']._serialized_end=2046
+  _globals['_SETGROUPRESPONSE']._serialized_start=2048
+  _globals['_SETGROUPRESPONSE']._serialized_end=2066
+  _globals['_LISTMEMBERSREQUEST']._serialized_start=2068
+  _globals['_LISTMEMBERSREQUEST']._serialized_end=2125
+  _globals['_LISTMEMBERSRESPONSE']._serialized_start=2127
+  _globals['_LISTMEMBERSRESPONSE']._serialized_end=2165
+  _globals['_PUBLISHREQUEST']._serialized_start=2168
+  _globals['_PUBLISHREQUEST']._serialized_end=2317
+  _globals['_PUBLISHREQUEST_FILESENTRY']._serialized_start=2273
+  _globals['_PUBLISHREQUEST_FILESENTRY']._serialized_end=2317
+  _globals['_PUBLISHRESPONSE']._serialized_start=2319
+  _globals['_PUBLISHRESPONSE']._serialized_end=2353
+  _globals['_HUBSERVICE']._serialized_start=2356
+  _globals['_HUBSERVICE']._serialized_end=2932
 # @@protoc_insertion_point(module_scope)

@@ -122,18 +122,20 @@ class SignedLink(_message.Message):
     def __init__(self, seq: _Optional[int] = ..., hash: _Optional[str] = ..., signature: _Optional[str] = ...) -> None: ...
 
 class MachineReport(_message.Message):
-    __slots__ = ("release", "bundle", "refused", "observing", "unsandboxed")
+    __slots__ = ("release", "bundle", "refused", "observing", "unsandboxed", "ungoverned")
     RELEASE_FIELD_NUMBER: _ClassVar[int]
     BUNDLE_FIELD_NUMBER: _ClassVar[int]
     REFUSED_FIELD_NUMBER: _ClassVar[int]
     OBSERVING_FIELD_NUMBER: _ClassVar[int]
     UNSANDBOXED_FIELD_NUMBER: _ClassVar[int]
+    UNGOVERNED_FIELD_NUMBER: _ClassVar[int]
     release: str
     bundle: int
     refused: str
     observing: _containers.RepeatedScalarFieldContainer[str]
     unsandboxed: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, release: _Optional[str] = ..., bundle: _Optional[int] = ..., refused: _Optional[str] = ..., observing: _Optional[_Iterable[str]] = ..., unsandboxed: _Optional[_Iterable[str]] = ...) -> None: ...
+    ungoverned: bool
+    def __init__(self, release: _Optional[str] = ..., bundle: _Optional[int] = ..., refused: _Optional[str] = ..., observing: _Optional[_Iterable[str]] = ..., unsandboxed: _Optional[_Iterable[str]] = ..., ungoverned: _Optional[bool] = ...) -> None: ...
 
 class SyncRequest(_message.Message):
     __slots__ = ("after", "records", "head", "checkpoint", "policies", "approvals", "report", "seen_bundle", "wants_shared")
@@ -203,18 +205,20 @@ class SpendResponse(_message.Message):
     def __init__(self, result: _Optional[str] = ..., refusal: _Optional[str] = ..., shared: _Optional[_Union[SharedFacts, _Mapping]] = ...) -> None: ...
 
 class InviteRequest(_message.Message):
-    __slots__ = ("names", "role", "group", "reusable", "seconds")
+    __slots__ = ("names", "role", "group", "reusable", "seconds", "replace")
     NAMES_FIELD_NUMBER: _ClassVar[int]
     ROLE_FIELD_NUMBER: _ClassVar[int]
     GROUP_FIELD_NUMBER: _ClassVar[int]
     REUSABLE_FIELD_NUMBER: _ClassVar[int]
     SECONDS_FIELD_NUMBER: _ClassVar[int]
+    REPLACE_FIELD_NUMBER: _ClassVar[int]
     names: _containers.RepeatedScalarFieldContainer[str]
     role: str
     group: str
     reusable: bool
     seconds: int
-    def __init__(self, names: _Optional[_Iterable[str]] = ..., role: _Optional[str] = ..., group: _Optional[str] = ..., reusable: _Optional[bool] = ..., seconds: _Optional[int] = ...) -> None: ...
+    replace: bool
+    def __init__(self, names: _Optional[_Iterable[str]] = ..., role: _Optional[str] = ..., group: _Optional[str] = ..., reusable: _Optional[bool] = ..., seconds: _Optional[int] = ..., replace: _Optional[bool] = ...) -> None: ...
 
 class InviteResponse(_message.Message):
     __slots__ = ("tokens", "expires_us")

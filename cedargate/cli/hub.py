@@ -12,7 +12,7 @@ import typer
 from authz.errors import InputError
 from authz.places import PROJECT_LAYER, Places
 from authz.text import encodable, timestamp
-from cedargate.cli import approvals, auditing, leasing, ledger, log, owning, reach, terminal, times
+from cedargate.cli import approvals, auditing, leasing, ledger, log, owning, reach, running, terminal, times
 from cedargate.cli.terminal import AsJson, Yes
 
 app = typer.Typer(no_args_is_help=True)
@@ -21,6 +21,10 @@ _Name = Annotated[str, typer.Argument(metavar="NAME")]
 _Group = Annotated[str, typer.Option(metavar="NAME", help="A group of machines, such as canary.")]
 _Role = Literal["machine", "owner", "approver", "auditor", "monitor"]
 _DAY_S = 86_400
+_JOINING = """will:
+- set this machine's top policy, whose rewrites can run code here
+- get its whole log and ledger, past and future
+- get the unredacted command and diff of each call that waits for an approval"""
 
 
 @app.callback()
@@ -36,6 +40,7 @@ def invite(  # noqa: PLR0913 - options
     role: Annotated[_Role, typer.Option(help="What the member may do.")] = "machine",
     group: _Group = "",
     reusable: Annotated[bool, typer.Option("--reusable", help="For CI: any number of runners may use it.")] = False,
+    replace: Annotated[bool, typer.Option("--replace", help="End a reusable token of the same name.")] = False,
     seconds: Annotated[
         int | None, typer.Option("--for", parser=times.duration, metavar="1d", help="How long the token is good.")
     ] = None,
@@ -47,6 +52,7 @@ def invite(  # noqa: PLR0913 - options
     request = InviteRequest(
         names=map(encodable, names), role=role, group=encodable(group), reusable=reusable, seconds=seconds or _DAY_S
     )
+    request.replace = replace
     answer = reach.admin().connection.call("Invite", request)
     expires = timestamp(answer.expires_us)
     for name, token in zip(names, answer.tokens, strict=True):
@@ -71,8 +77,9 @@ def join(
     places = Places.from_environment()
     kind, invitation = membership.read_token(sys.stdin.read(1 << 16) if token == "-" else token)  # noqa: S105
     if kind == "machine":
-        effect = "will set this machine's top policy, and get its whole log and ledger, past and future"
-        terminal.say(f"The hub at {invitation.address} {effect}.", error=True)
+        if token == "-" and not yes and not sys.stdin.isatty():  # noqa: S105
+            raise InputError("the token took up standard input, so nobody can be asked whether to join: pass `--yes`")
+        terminal.say(f"The hub at {invitation.address} {_JOINING}", error=True)
         terminal.confirm("Join it?", yes=yes)
     places.remember()
     joined = joining.join(places, kind, invitation)
@@ -195,14 +202,22 @@ def _origin(directory: str) -> str:
     return f"{repository or directory.removesuffix('/' + PROJECT_LAYER)} at {commit}" + ", edited" * (not clean)
 
 
-@app.command(context_settings={"ignore_unknown_options": True})
-def unit(
-    arguments: Annotated[list[str] | None, typer.Argument(metavar="[OPTIONS OF serve]")] = None,
+@app.command()
+def unit(  # noqa: PLR0913 - options
+    *,
+    hub: running.Hub = None,
+    listen: running.Listen = "",
+    address: running.Address = "",
+    metrics: running.Metrics = "",
+    otlp: running.Otlp = "",
+    access: running.Access = "",
+    new_owner: Annotated[str, typer.Option(hidden=True)] = "",
 ) -> None:
     """Print a systemd user unit that runs `cedargate serve`: this machine's daemon, or with `--hub` a replica."""
     from cedargate.unit import unit_text
 
-    sys.stdout.write(unit_text(arguments or [], os.environ))
+    options = running.hub_options(hub, listen, address, metrics, otlp, access, new_owner)
+    sys.stdout.write(unit_text(options.for_unit() if options else [], os.environ))
 
 
 _log, _ledger, _policy = typer.Typer(), typer.Typer(no_args_is_help=True), typer.Typer(no_args_is_help=True)

@@ -179,7 +179,7 @@ def replay(  # noqa: PLR0913 - options
     from authz.v1.admin_pb2 import ExportLogRequest
     from cedargate.exports import History, exported, require_whole
     from cedargate.owner.candidate import Candidate
-    from cedargate.owner.replay import Replay
+    from cedargate.owner.replay import MALFORMED, Replay
 
     if source and (since or until):
         raise typer.BadParameter("an export is replayed whole: give `--since` and `--until` to `log export`")
@@ -197,7 +197,7 @@ def replay(  # noqa: PLR0913 - options
             if source
             else exported(reach.admin(), request, stack.enter_context(terminal.progress("Replaying")))
         )
-        history = History(lines, candidate.home)
+        history = History(lines, candidate.home, of_fleet=reach.fleet.get() and not source)
         run, tally = Replay(candidate, history.policy), _Tally()
         for flip in filter(None, map(run.flip, history)):
             tally.add(flip)
@@ -205,6 +205,7 @@ def replay(  # noqa: PLR0913 - options
                 terminal.emit(flip)
     if not as_json:
         tally.print()
+    run.notices.update([MALFORMED] * bool(history.malformed))
     for notice in sorted(run.notices):
         terminal.say(f"cedargate: {notice}", error=True)
     skipped = f" {run.skipped} more were not decided by rules." * bool(run.skipped)

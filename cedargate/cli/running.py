@@ -1,7 +1,7 @@
 """`serve`, `stop` and `status`."""
 
 import json
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,19 +11,37 @@ from authz.places import Places
 from cedargate.cli import terminal
 from cedargate.cli.terminal import AsJson, Yes
 
+if TYPE_CHECKING:
+    from cedargate.hub import Options
+
 _STATUS_S = 5
+
+Hub = Annotated[str | None, typer.Option(metavar="URL", help="Be a team's hub, on this PostgreSQL database.")]
+Listen = Annotated[str, typer.Option(metavar="HOST:PORT", help="The default is port 7443 of every interface.")]
+Address = Annotated[str, typer.Option(metavar="HOST:PORT", help="What members dial, such as a load balancer.")]
+Metrics = Annotated[str, typer.Option(metavar="HOST:PORT", help="Serve Prometheus metrics to monitors.")]
+Otlp = Annotated[str, typer.Option(metavar="URL", help="Send decisions to this OTLP/HTTP collector.")]
+Access = Annotated[str, typer.Option(metavar="FILE", help="More Cedar rules on who may do what.")]
+
+
+def hub_options(hub: str | None, *others: str) -> "Options | None":
+    if hub is not None:
+        from cedargate.hub import Options
+
+        return Options(hub, *others)
+    if any(others):
+        raise typer.BadParameter("only a hub listens on TCP, and only to its members: give `--hub` too")
+    return None
 
 
 def serve(  # noqa: PLR0913 - options
     *,
-    hub: Annotated[
-        str | None, typer.Option(metavar="URL", help="Be a team's hub, on this PostgreSQL database.")
-    ] = None,
-    listen: Annotated[str, typer.Option(metavar="HOST:PORT", help="The default is port 7443 of every interface.")] = "",
-    address: Annotated[str, typer.Option(metavar="HOST:PORT", help="What members dial, such as a load balancer.")] = "",
-    metrics: Annotated[str, typer.Option(metavar="HOST:PORT", help="Serve Prometheus metrics to monitors.")] = "",
-    otlp: Annotated[str, typer.Option(metavar="URL", help="Send decisions to this OTLP/HTTP collector.")] = "",
-    access: Annotated[str, typer.Option(metavar="FILE", help="More Cedar rules on who may do what.")] = "",
+    hub: Hub = None,
+    listen: Listen = "",
+    address: Address = "",
+    metrics: Metrics = "",
+    otlp: Otlp = "",
+    access: Access = "",
     new_owner: Annotated[
         str, typer.Option(metavar="NAME", help="Make this account an owner, if the last is lost.")
     ] = "",
@@ -32,13 +50,11 @@ def serve(  # noqa: PLR0913 - options
     from cedargate import daemon
 
     places = Places.from_environment()
-    if hub is not None:
-        from cedargate.hub import Options, serve
+    if options := hub_options(hub, listen, address, metrics, otlp, access, new_owner):
+        from cedargate.hub import serve
 
-        serve(places, Options(hub, listen, address, metrics, otlp, access, new_owner))
+        serve(places, options)
         return
-    if listen or address or metrics or otlp or access or new_owner:
-        raise typer.BadParameter("only a hub listens on TCP, and only to its members: give `--hub` too")
     lock = take_lock(places.state)
     if lock is None:
         raise ServiceError("the service is running already: `cedargate stop` ends it")

@@ -24,6 +24,8 @@ from authz.store.chain import Body
 from authz.verdict import Verdict, strictest
 from cedargate.owner.candidate import Candidate
 
+MALFORMED = "some records are malformed, and are not replayed"
+
 _ANY = frozenset([Verdict.ALLOW, Verdict.ASK, Verdict.DENY])
 _RANK = {Verdict.ALLOW: 0, Verdict.MODIFY: 0, Verdict.ASK: 1, Verdict.DENY: 2}
 
@@ -58,7 +60,16 @@ class Replay:
         self.notices: set[str] = set()
 
     def flip(self, record: Body) -> Body | None:
-        """None when the verdict stays."""
+        """None when the verdict stays. One machine's malformed record must not end the replay for a whole fleet."""
+        try:
+            return self._flip(record)
+        except (LookupError, TypeError, ValueError, AttributeError):
+            if self._candidate.project:
+                raise
+            self.notices.add(MALFORMED)
+            return None
+
+    def _flip(self, record: Body) -> Body | None:
         if record.get("failure") or not record.get("accesses"):
             self.skipped += 1
             return None

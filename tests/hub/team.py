@@ -98,11 +98,14 @@ class Team(ExitStack):
         self.callback(lambda: gate.service.log.database.close())  # noqa: PLW0108 - a restart makes another
         return self.restarted(gate)
 
-    def restarted(self, gate):
+    def restarted(self, gate, changes=lambda _: []):
         gate.restart()
-        gate.service.hub = Uplink(gate.service, lambda _: [])
+        gate.service.hub = Uplink(gate.service, changes, lambda: {str(gate.workspace)})
         gate.flush = gate.service.hub.flush
         return gate
+
+    def events(self, kind):
+        return [one for one in self.json("log", "--governance", "--machine", "hub") if one["kind"] == kind]
 
     def publish(self, text, *options, config=""):
         put(self.root / "bundle/policies/team.cedar", text)

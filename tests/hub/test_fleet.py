@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -14,7 +15,7 @@ from authz.v1 import authz_pb2 as pb
 from cedargate.admin import HubAdmin
 from cedargate.console.api import Api
 from tests.hub.team import NO_DOCS
-from tests.scratch import put
+from tests.scratch import Machine, put
 
 UNPROMPTED = {"prompts": False}
 
@@ -78,7 +79,9 @@ def test_a_role_comes_from_the_bundle_and_a_cover_can_be_taken_back(team):
     rule = '@approver("docs") ' + NO_DOCS.removesuffix(";") + " unless { context.approved };"
     team.publish(rule, config='[roles]\ndocs = ["alice@hub"]')
     gate = team.machine("laptop")
-    approval = gate.check(write="docs/guide.md").approval
+    asked = gate.check(write="docs/guide.md")
+    approval = asked.approval
+    assert f"`cedargate hub approve {approval}`" in asked.message
     gate.flush()
     with pytest.raises(InputError, match="lacks the role"):
         gate.service.answer(approval, 0, approve=True)
@@ -99,10 +102,11 @@ def test_a_freeze_reaches_every_machine_and_only_the_hub_lifts_it(team, pair):
     assert [one.verdict(read="README.md") for one in pair] == ["deny", "deny"]
     with pytest.raises(InputError, match="only the hub"):
         gate.service.freezes.set("", "", lift=True)
+    assert "deny Unfreeze" in team.cli("unfreeze", "--yes", by=team.person("alice", "approver"), expect=1).said
     team.cli("unfreeze", "--yes")
     gate.flush()
     assert gate.verdict(read="README.md") == "allow"
-    assert [one["user"] for one in team.json("log", "--governance", "--machine", "hub")[:2]] == ["admin@hub"] * 2
+    assert [one["user"] for kind in ("frozen", "unfrozen") for one in team.events(kind)] == ["admin@hub"] * 2
 
 
 def test_decisions_reach_an_otlp_collector_that_was_down(team):
@@ -130,3 +134,52 @@ def test_decisions_reach_an_otlp_collector_that_was_down(team):
     attributes = {one.key: one.value.string_value for one in log.attributes}
     assert (path, attributes["cedargate.id"], attributes["cedargate.machine_name"]) == ("/v1/logs", denied.id, "laptop")
     assert json.loads(log.body.string_value)["verdict"] == "deny"
+
+
+def test_the_call_that_starts_a_daemon_meets_the_latest_bundle_and_freeze(team):
+    machine, write = Machine(team.root / "laptop"), ("Write", {"file_path": "docs/guide.md", "content": ""})
+    team.callback(machine.stop)
+    machine.cli("init", "--host", "claude", "--no-sandbox")
+    machine.cli("hub", "join", team.token("laptop"), "--yes")
+    admitted = team.replica.admitted
+
+    def distant(credential, action):
+        time.sleep(0.5 * (action == "Sync"))
+        return admitted(credential, action)
+
+    team.replica.admitted = distant
+    machine.stop()
+    team.publish(NO_DOCS)
+    assert "no-docs" in machine.hook(*write)[1]
+    machine.stop()
+    team.cli("freeze", "--yes")
+    assert "frozen" in machine.hook(*write)[1]
+
+
+@pytest.mark.parametrize("seconds", [0, 3600])
+def test_a_rejection_that_a_machine_overrode_stays_and_is_logged_once(team, seconds):
+    gate, call = team.machine("laptop"), {"exec": "git push origin topic", "session": UNPROMPTED}
+    alice, approval = team.person("alice", "approver"), gate.check(**call).approval
+    gate.flush()
+    team.cli("reject", approval, "--yes", by=alice)
+    gate.service.answer(approval, seconds, approve=True)
+    allowed = gate.check(**call)
+    for _ in range(2):
+        team.restarted(gate).flush()
+    shown = team.json("log", "show", allowed.id)[0]["joined"]["approval"]
+    assert (shown["state"], shown["approver"]) == ("rejected", "alice@hub")
+    (event,) = team.events("rejection-overridden")
+    assert event["summary"] == f"alice@hub rejected it, but laptop had gone by the approval of {gate.service.user}"
+
+
+def test_revoking_an_approver_takes_back_what_is_not_spent(team, pair):
+    alice, call = team.person("alice", "approver"), {"exec": "git push origin topic", "session": UNPROMPTED}
+    for gate in pair:
+        approval = gate.check(**call).approval
+        gate.flush()
+        team.cli("approve", approval, "--yes", by=alice)
+    pair[0].flush()
+    team.cli("revoke", "alice", "--yes")
+    for gate in pair:
+        gate.flush()
+        assert "admin@hub rejected it" in gate.check(**call).message

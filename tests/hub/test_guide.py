@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -87,3 +88,29 @@ def test_a_solo_users_daemon_and_help_import_nothing_of_the_hub(machine):
     script = "import json, sys, cedargate.daemon, cedargate.cli.main; print(json.dumps(list(sys.modules)))"
     modules = json.loads(subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout)
     assert [name for name in modules if name.startswith(("authz.hub", "psycopg", "prometheus"))] == []
+
+
+@pytest.mark.parametrize(
+    ("given", "problem"),
+    [
+        ("--hub postgresql://u:secret@db/x", "pgpass"),
+        ("--hub postgresql://db/x?password=secret", "pgpass"),
+        ("--hub postgresql:///x --new-owner me", "for one start"),
+        ("--hub postgresql:///x --address nowhere", "HOST:PORT"),
+        ("--bogus", "No such option"),
+    ],
+)
+def test_a_unit_that_would_leak_or_loop_is_refused(machine, given, problem):
+    done = machine.cli("hub", "unit", *given.split(), expect=None)
+    assert (done.stdout, problem in done.stderr) == ("", True)
+
+
+def test_a_database_that_is_not_utf8_and_a_taken_port_are_named(machine, postgresql):
+    url, serve = postgresql.database(), ("serve", "--listen", free_address(), "--hub")
+    with postgresql.connect("postgres") as connection:
+        connection.execute(f"CREATE DATABASE {url.database}_ascii ENCODING SQL_ASCII LOCALE 'C' TEMPLATE template0")
+    assert "-E UTF8" in machine.cli(*serve, plain(url.set(database=f"{url.database}_ascii")), expect=1).stderr
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+        said = machine.cli(*serve, plain(url), "--metrics", address, expect=1).stderr
+    assert f"`--metrics` cannot listen on {address}" in said

@@ -9,14 +9,17 @@ from sqlalchemy import delete, select, update
 
 from authz.clock import now_us
 from authz.errors import ServiceError
-from authz.hub.membership import HubConnection, credentials_of
+from authz.hub import joining
+from authz.hub.membership import HubConnection, credentials_of, read_token
 from authz.hub.outbox import Outbox
 from authz.policy.config import Retention
 from authz.store.hub_tables import members
 from authz.store.retention import prune
 from authz.store.tables import checkpoints, records
 from authz.v1 import authz_pb2 as pb
-from tests.hub.team import Team
+from authz.v1.hub_pb2 import SyncRequest
+from tests.hub.team import NO_DOCS, Team
+from tests.scratch import put
 
 
 @pytest.fixture
@@ -150,3 +153,42 @@ def test_one_machines_malformed_records_spoil_nothing_for_the_fleet(team):
     assert "outcome" not in team.json("log", "show", denied.id)[0]
     assert team.json("log", "--outcome", "ran") == []
     assert team.json("ledger", "list", expect=1)[0]["damaged"]
+
+
+def test_a_ledger_that_a_new_log_carries_again_is_listed_once(team):
+    gate = team.machine("laptop")
+    decision = gate.check(write="src/app.py").id
+    change = {"id": "c" * 16, "decision": decision, "turn": "", "task": "", "session": "s1", "undo": "rollback"}
+    change |= {"actor": {}, "violations": []}
+
+    def ledger(position):
+        return [] if position else [(1, change)]
+
+    team.restarted(gate, ledger).flush()
+    team.cli("revoke", "laptop", "--yes")
+    gate.service.log.database.close()
+    for path in (*gate.state.glob("cedargate.db*"), gate.state / "checkpoint.json", gate.state / "keys/machine"):
+        path.unlink()
+    joining.leave(gate.places, "machine")
+    joining.join(gate.places, *read_token(team.token("laptop")))
+    team.restarted(gate, ledger).flush()
+    assert [one["id"] for one in team.json("ledger", "list")] == [change["id"]]
+    assert team.json("ledger", "show", change["id"])[0]["machine_name"] == "laptop"
+    assert len(team.json("log", "show", decision)[0]["joined"]["changes"]) == 1
+
+
+@pytest.mark.parametrize("text", ["not json", "[5]", '[{"name": "builtin"}]'])
+def test_one_machines_unreadable_policy_or_borrowed_id_spoils_nothing_for_the_fleet(team, text):
+    sound, odd = team.machine("sound"), team.machine("odd")
+    allowed = sound.check(write="docs/guide.md")
+    with closing(HubConnection(credentials_of(odd.places, "machine"), 9)) as connection:
+        connection.call("Sync", SyncRequest(policies={allowed.policy_version: text}))
+    with odd.service.log.entry() as entry:
+        entry.append("decision", {"accesses": 5}, allowed.id)
+    for gate in (odd, sound):
+        gate.flush()
+    put(team.root / "next/policies/team.cedar", NO_DOCS)
+    assert [flip["change"] for flip in team.json("policy", "replay", team.root / "next")] == ["stricter"]
+    assert "malformed" in team.cli("policy", "replay", team.root / "next", "--fail-on-looser", expect=1).said
+    assert f"{allowed.id}@sound" in team.cli("log", "show", allowed.id, expect=1).said
+    assert team.json("log", "show", f"{allowed.id}@sound")[0]["joined"]["rules"]

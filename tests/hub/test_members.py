@@ -14,13 +14,14 @@ from google.protobuf.message_factory import GetMessageClass
 from prometheus_client.parser import text_string_to_metric_families
 
 from authz import wire
-from authz.errors import CedargateError, InputError, PolicyError, ServiceError
+from authz.errors import CedargateError, InputError, PolicyError, ServiceError, StoreError
 from authz.hub import certificates, joining, membership, roster
 from authz.hub.access import Access
 from authz.hub.core import Hub
 from authz.hub.membership import HUB_SERVICE, SERVICES, HubConnection, beside, credentials_of
 from authz.store.chain import Signer
 from authz.v1.hub_pb2 import ListMembersRequest
+from cedargate.admin import HubAdmin
 from tests.hub.team import Team, account, free_address
 
 INSPECTING = {"GetStatus", "ListMembers", "ListRecords", "CountRecords", "GetRecord", "GetPolicy", "Explain"}
@@ -219,3 +220,50 @@ def test_metrics_are_for_monitors_alone(team):
         scrape(team.owner)
     with pytest.raises(OSError, match=r"(?i)ssl|reset|pipe|closed"):
         scrape(None)
+
+
+def test_a_machine_cannot_turn_into_a_runner_and_so_drop_out_of_sight(team):
+    gate, invitation = team.machine("laptop"), membership.read_token(team.token("ci", "--reusable"))
+    joining.leave(gate.places, "machine")
+    with pytest.raises(InputError, match="enrolled as `laptop`"):
+        joining.join(gate.places, *invitation)
+    assert team.member("laptop")["state"] == "active"
+
+
+def test_a_reusable_token_is_replaced_only_on_request(team):
+    token = team.token("ci", "--reusable")
+    assert "--replace" in team.cli("invite", "ci", "--reusable", expect=1).said
+    assert "pass `--yes`" in team.cli("join", "-", stdin=token, by=account(team.root / "piped"), expect=1).said
+    team.machine("runner", token=token)
+    team.token("ci", "--reusable", "--replace")
+    with pytest.raises(ServiceError, match="does not know this token"):
+        team.machine("late", token=token)
+
+
+def test_the_owner_follows_a_new_address_and_a_new_owner_takes_a_lost_ones_name(team):
+    team.stop()
+    team.hub.address = free_address()
+    team.start()
+    roster.found(team.hub)
+    before = team.member("admin")["id"]
+    team.cli("leave", "person", "--yes")
+    roster.found(team.hub, "admin")
+    (owner,) = team.json("members")
+    assert (owner["name"], owner["id"] != before) == ("admin", True)
+    team.machine("laptop")
+    team.cli("leave", "person", "--yes")
+    with pytest.raises(InputError, match="a member already"):
+        roster.found(team.hub, "laptop")
+
+
+def test_members_are_not_told_where_a_database_that_is_down_lies(team, postgresql):
+    name = team.hub.database.name.partition("?")[0].rpartition("/")[2]
+    with postgresql.connect("postgres") as connection:
+        connection.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+        connection.execute("SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = %s", [name])
+        with pytest.raises(ServiceError) as refusal:
+            HubAdmin(team.owner).status()
+        connection.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+        with suppress(StoreError), team.hub.database.write():
+            pass
+    assert str(refusal.value) == "the hub's database cannot be used at present: try later"

@@ -100,3 +100,13 @@ def test_with_the_hub_down_only_calls_that_need_a_shared_fact_are_denied(team, p
     team.start()
     gate.flush()
     assert [gate.verdict(**call) for call in calls] == ["allow"] * 4
+
+
+def test_a_revoked_machines_locks_and_waiting_approvals_end(team, pair):
+    ask(pair[0], "lock.acquire", **STAGING)
+    for gate in pair:
+        gate.check(exec="git push", session={"prompts": False})
+        gate.flush()
+    team.cli("revoke", "first", "--yes")
+    assert [one["machine_name"] for one in team.json("approvals", "--all")] == ["second"]
+    assert ask(pair[1], "lock.acquire", **STAGING)["holder"].endswith("on second")

@@ -21,8 +21,11 @@ def upgrade() -> None:
     op.create_table(
         "members",
         Column("id", Text, primary_key=True),
-        *texts("credential name role group pool checkpoint_key hash alarm"),
-        *(Column(name, BigInteger, nullable=False) for name in ("expires_us", "seen_us", "seq", "unsent")),
+        *texts("credential name role group pool checkpoint_key hash alarm reissued_signature"),
+        *(
+            Column(name, BigInteger, nullable=False)
+            for name in ("expires_us", "seen_us", "seq", "unsent", "reissued", "reissued_us")
+        ),
         Column("report", LargeBinary, nullable=False),
     )
     op.create_index("members_credential", "members", ["credential"], unique=True)
