@@ -60,6 +60,7 @@ def simulated(number, token, bodies):
         signed = pb.SignedLink(**entry.head._asdict(), signature=key.sign(entry.head).signature)
         records = [{name: value for name, value in row.items() if name != "machine"} for row in entry.rows]
         requests.append(pb.SyncRequest(after=head.seq, head=entry.head.seq, records=records, checkpoint=signed))
+        requests[-1].seen_bundle = answer.orders.bundle.signature
         head = entry.head
     return connection, requests
 
