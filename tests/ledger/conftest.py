@@ -30,7 +30,7 @@ class Bench:
         admin = Connection(places.state, "admin", key=secret(places.key("admin")), start=False)
         self.writer = Writer(Store(places.state), host, places.home, self.gate.service.freezes.any)
         self.service = LedgerService(self.writer, host, admin)
-        self.server = Server(self.gate.service, threading.Event(), self.service)
+        self.server = Server(self.gate.service, threading.Event(), self.service, run=None)
         self.relay = Relay(host, self.writer, places.state)
         self.service.recover()
 
