@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 
 from authz.errors import InputError
-from authz.policy.globs import within
+from authz.nesting import within
 from authz.store import search
 from authz.store.chain import Body
 from authz.store.database import Database

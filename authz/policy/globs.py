@@ -15,7 +15,7 @@ from functools import cached_property, lru_cache
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from authz.errors import PolicyError
-from authz.nesting import within as within  # noqa: PLC0414 - the hub takes it from here
+from authz.nesting import within
 
 MAX_ALTERNATIVES = 1024
 

@@ -157,10 +157,11 @@ def _row(record: dict[str, Any], *, governance: bool) -> tuple[str, ...]:
     start = [record["id"][: 8 if sys.stdout.isatty() else None], times.local(record.get("time", ""))]
     start += [record["machine_name"]] if "machine_name" in record else []
     if governance:
-        detail = [
-            record.get(key, "") for key in ("approval", "approver", "user", "session", "policy_version", "summary")
-        ]
-        return *start, record["kind"], record.get("workspace", ""), " ".join(filter(None, detail))
+        by = record.get("actor") or record.get("approver") or record.get("user")
+        named = {"by": by, "approval": record.get("approval"), "session": record.get("session")}
+        named["policy"] = record.get("policy_version") if "previous" in record else ""
+        detail = [record.get("summary"), *(f"{name} {value}" for name, value in named.items() if value)]
+        return *start, record["kind"], record.get("workspace", ""), "; ".join(filter(None, detail))
     verdict = record.get("verdict", "damaged") + (f" (would {record['observed']})" if "observed" in record else "")
     rules = record.get("observed_rules") or (record.get("rules", ()) if verdict != "allow" else ())
     why = record.get("failure") or ", ".join(rule["id"] for rule in rules)

@@ -132,13 +132,20 @@ when {
   (context.launch.workers >= 4 || context.launch.mode == "workspace-write" && context.launch.task_writers >= 1)
 };
 
-@id("machine-has-room")
-@reason("A worker needs 1 GiB of free memory, 2 GiB of free disk, and a load of at most 8 for each processor.")
+@id("free-memory")
+@reason("A worker needs 1 GiB of free memory.")
 forbid (principal, action == Action::"dispatch", resource)
-when {
-  context has launch &&
-  (context.launch.free_memory_mb < 1024 || context.launch.free_disk_mb < 2048 || context.launch.load_percent > 800)
-};
+when { context has launch && context.launch.free_memory_mb < 1024 };
+
+@id("free-disk")
+@reason("A worker needs 2 GiB of free disk.")
+forbid (principal, action == Action::"dispatch", resource)
+when { context has launch && context.launch.free_disk_mb < 2048 };
+
+@id("machine-load")
+@reason("The machine's load is over 8 for each processor.")
+forbid (principal, action == Action::"dispatch", resource)
+when { context has launch && context.launch.load_percent > 800 };
 
 // ---- Stopping and pausing
 

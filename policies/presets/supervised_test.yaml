@@ -34,7 +34,10 @@ cases:
   - {launch: [reviewer, admin], host: claude, facts: {launch: *fit}, expect: deny, rule: known-roles}
   - {launch: developer, host: codex, facts: {launch: *fit}, expect: deny, rule: allowed-models}
   - {launch: developer, host: claude, facts: {launch: {tier: small, model: haiku}}, expect: deny, rule: allowed-models}
-  - {launch: developer, facts: {launch: {workers: 4}}, expect: deny, rule: [worker-limit, machine-has-room]}
+  - launch: developer
+    facts: {launch: {workers: 4, load_percent: 900}}
+    expect: deny
+    rule: [worker-limit, free-memory, free-disk, machine-load]
 
   - {read: src/app.py, role: developer, work: {state: recovery}, expect: deny, rule: worker-not-running}
   - {read: src/app.py, role: developer, work: {out_of_calls: true}, expect: deny, rule: out-of-calls}
