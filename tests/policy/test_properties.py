@@ -12,7 +12,7 @@ from authz.facts import trees
 from authz.loading import shipped
 from authz.policy import globs
 from authz.policy.engine import Engine, Layer
-from authz.policy.query import Agent, Context, Human, Query, cedar_request
+from authz.policy.query import Agent, Context, Human, Query, Work, cedar_request
 from authz.policy.rules import parse_rules
 from authz.v1.authz_pb2 import Session
 from authz.verdict import Verdict, strictest
@@ -27,6 +27,7 @@ test = st.one_of(
         "context.unattended",
         'context.tool == "t"',
         "context.now > 5",
+        "context.work.held",
         'principal.kind == "k"',
         "(resource is File && resource.directory)",
         "(context.now + 9223372036854775800 > 0)",
@@ -48,7 +49,7 @@ def rule(effect):
     return st.builds(
         "{} ({}, {}, {}) {};".format,
         effect,
-        st.sampled_from(["principal", "principal", 'principal == Agent::"h"', 'principal in Agent::"h/k"']),
+        st.sampled_from(["principal", "principal", 'principal == Agent::"h"', 'principal in Agent::"h/k"', 'principal in Role::"r"']),
         st.sampled_from([
             "action",
             'action == Action::"read"',
@@ -65,7 +66,7 @@ policies = st.lists(rule(st.sampled_from(["permit", "forbid"])), max_size=6).map
 )
 requests = st.lists(
     st.tuples(
-        st.builds(Agent, st.just("h"), st.sampled_from(["", "k"])),
+        st.sampled_from([Agent("h"), Agent("h", "k"), Agent("h", role="r")]),
         st.builds(
             Query,
             st.sampled_from([Action.READ, Action.WRITE, Action.DELETE]),
@@ -73,7 +74,9 @@ requests = st.lists(
             st.frozensets(st.sampled_from(GROUPS)),
             st.booleans().map(lambda directory: (("directory", directory), ("determined", True))),
         ),
-        st.builds(Context, st.sampled_from(["t", "u"]), st.sampled_from([1, 6, 9]), st.booleans(), st.none()),
+        st.tuples(st.sampled_from(["t", "u"]), st.sampled_from([1, 6, 9]), st.booleans(), st.booleans()).map(
+            lambda drawn: Context(*drawn[:3], work=Work(held=drawn[3]))
+        ),
     ),
     min_size=10,
     max_size=25,
