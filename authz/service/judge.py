@@ -123,8 +123,11 @@ class Case:
         return answered(self.ruling.verdict, unattended=bool(self.session.profile), rewritten=bool(self.rewritten))
 
     def conclude(self, findings: list[Finding]) -> None:
-        answers = list(dict.fromkeys(finding.answer for finding in findings))
         self.findings = findings
+        if len(findings) == 1:
+            self.ruling, self.observed = findings[0].answer
+            return
+        answers = dict.fromkeys(finding.answer for finding in findings)
         self.ruling = combine([answer.enforced for answer in answers])
         self.observed = combine([answer.observed for answer in answers])
 
@@ -228,10 +231,8 @@ class Judge:
 
 def weigh(case: Case, ground: Ground, home: str, deadline: float) -> None:
     """Rule on a call on this ground. Raises InputError if an operation is malformed."""
-    given, site = case.call.operations, ground.site
-    case.ground, case.policy, case.root = ground, ground.policy, site.root_of(os.path.normpath(case.cwd))
-    environment = {"HOME": home, **({"TMPDIR": site.temp_dir} if site.temp_dir else {})}
-    scene = analysis.Scene(case.cwd, environment, _catalog(ground.policy))
+    given, case.ground, case.policy = case.call.operations, ground, ground.policy
+    case.root, scene = _setting(ground.policy, ground.site, case.cwd, home)
     case.conclude(_findings(case, given, ground, scene, deadline))
     if (rewrites := ground.policy.settings.rewrites) and case.ruling.verdict is not Verdict.DENY:
         rewritten, case.rewrites = _rewrite(given, rewrites)
@@ -240,12 +241,18 @@ def weigh(case: Case, ground: Ground, home: str, deadline: float) -> None:
             case.conclude(_findings(case, rewritten, ground, scene, deadline))
 
 
+@lru_cache(maxsize=32)
+def _setting(policy: Policy, site: Site, cwd: str, home: str) -> tuple[str, analysis.Scene]:
+    environment = {"HOME": home, **({"TMPDIR": site.temp_dir} if site.temp_dir else {})}
+    return site.root_of(os.path.normpath(cwd)), analysis.Scene(cwd, environment, _catalog(policy))
+
+
 def _validate(call: Call) -> None:
     if call.fault:
         raise InputError(call.fault)
     if not 0 < len(call.operations) <= MAX_OPERATIONS:
         raise InputError(f"a call needs from 1 to {MAX_OPERATIONS} operations")
-    if sum(operation.ByteSize() for operation in call.operations) > MAX_CALL_BYTES:
+    if sum(map(Operation.ByteSize, call.operations)) > MAX_CALL_BYTES:
         raise InputError(f"the call is over {MAX_CALL_BYTES >> 20} MiB")
     if "\0" in call.cwd or len(call.cwd) > operations.MAX_PATH_LENGTH:
         raise InputError("the working directory is not a path")
@@ -286,8 +293,10 @@ def _findings(
         except TooLargeError:
             by_itself(position, _OUT_OF_TIME)
             break
-    for position in sorted(set(range(len(given))) - {finding.operation for finding in findings}):
-        by_itself(position, _idle(given[position], case.call.tool))
+    asked = {finding.operation for finding in findings}
+    for position in range(len(given)) if len(asked) < len(given) else ():
+        if position not in asked:
+            by_itself(position, _idle(given[position], case.call.tool))
     return findings
 
 

@@ -4,15 +4,17 @@ import os
 import pwd
 import socket
 from collections.abc import Iterable
+from functools import lru_cache
 
 from authz.access import Command, File
 from authz.analysis import outline
-from authz.policy.query import Value
+from authz.policy.engine import Cause, Ruling
+from authz.policy.query import Query, plain
 from authz.service.judge import Case, Finding
 from authz.service.wording import deciding, rule_of, safe
 from authz.store.chain import Body
 from authz.text import label, one_line
-from authz.v1.authz_pb2 import Operation
+from authz.v1.authz_pb2 import Operation, Session
 from authz.verdict import Verdict
 from authz.wire import plain_rules
 
@@ -32,45 +34,65 @@ def os_user() -> str:
 
 
 def body(case: Case, verdict: Verdict, user: str) -> Body:
-    session, call, observed = case.session, case.call, case.observed
-    repository, commit = case.revision
-    stricter = observed.verdict is not case.ruling.verdict
-    listed = _listed(case.findings)
-    optional = {
-        "failure": case.failure,
-        "observed": observed.verdict if stricter else "",
-        "observed_rules": plain_rules(map(rule_of, observed.causes)) if stricter else [],
-        "rewritten": _operations(case.rewritten),
-        "accesses_left_out": len(case.findings) - len(listed),
-        "root": safe(case.root, 1000) if case.root != case.project else "",
-        "approval": case.approval,
-        "approver": case.approver,
-        "subagent": label(session.subagent_id),
-        "subagent_kind": label(session.subagent_kind),
-        "profile": session.profile,
-        "via": case.via,
-        **({name: getattr(case.standing, name) for name in ("role", "worker", "task")} if case.standing.name else {}),
-        "work": case.standing.name and case.standing.work.plain(),
-        "turn": label(call.turn),
-    }
-    return {
+    call, observed, listed = case.call, case.observed, _listed(case.findings)
+    place = case.project, case.cwd, case.root, *case.revision
+    found = {
         "verdict": verdict,
         "tool": label(call.tool),
         "operations": _operations(call.operations),
-        "rules": plain_rules(deciding(case)),
+        "rules": plain_rules(deciding(case)) if case.rewrites else _rules(case.ruling.causes),
         "accesses": [_access(finding) for finding in listed],
         "policy_version": case.policy.version if case.policy else "",
+        "call": label(call.id),
+        "permission_mode": label(call.permission_mode),
+        **_whence(user, case.session.SerializeToString(), *place),
+    }
+    if observed.verdict is not case.ruling.verdict:
+        found |= {"observed": observed.verdict, "observed_rules": _rules(observed.causes)}
+    optional = {
+        "failure": case.failure,
+        "rewritten": case.rewritten and _operations(case.rewritten),
+        "accesses_left_out": len(case.findings) - len(listed),
+        "approval": case.approval,
+        "approver": case.approver,
+        "via": case.via,
+        "turn": label(call.turn),
+    }
+    if (standing := case.standing).name:
+        optional |= {"role": standing.role, "worker": standing.worker, "task": standing.task}
+        optional["work"] = standing.work.plain()  # type: ignore[assignment]
+    return found | _given(optional) if any(optional.values()) else found
+
+
+def _given(fields: Body) -> Body:
+    return {key: value for key, value in fields.items() if value}
+
+
+@lru_cache(maxsize=256)
+def _whence(user: str, serialised: bytes, *place: str) -> Body:
+    """Who calls, and where. Like the other kept parts, it is shared between records and must not be changed."""
+    session, (project, cwd, root, repository, commit) = Session.FromString(serialised), place
+    optional = {
+        "root": safe(root, 1000) if root != project else "",
+        "subagent": label(session.subagent_id),
+        "subagent_kind": label(session.subagent_kind),
+        "profile": session.profile,
+    }
+    return {
         "user": user,
         "hostname": _HOSTNAME,
         "host": session.host,
         "session": label(session.id),
-        "call": label(call.id),
-        "workspace": one_line(case.project),
-        "cwd": one_line(case.cwd) if case.cwd == case.project else safe(case.cwd, 1000),
+        "workspace": one_line(project),
+        "cwd": one_line(cwd) if cwd == project else safe(cwd, 1000),
         "repository": safe(repository),
         "commit": commit,
-        "permission_mode": label(call.permission_mode),
-    } | {key: value for key, value in optional.items() if value}
+    } | _given(optional)
+
+
+@lru_cache(maxsize=1024)
+def _rules(causes: tuple[Cause, ...]) -> list[dict[str, str]]:
+    return plain_rules(map(rule_of, causes))
 
 
 def _operations(operations: Iterable[Operation]) -> list[Body]:
@@ -95,6 +117,8 @@ def summary(operation: Operation) -> str:
 
 def _listed(findings: list[Finding]) -> list[Finding]:
     """The first ones, and after them those that put a new question to Cedar or were stopped."""
+    if len(findings) <= MAX_LISTED:
+        return findings
     listed: list[Finding] = []
     seen = set()
     for finding in findings:
@@ -107,28 +131,29 @@ def _listed(findings: list[Finding]) -> list[Finding]:
 
 def _access(finding: Finding) -> Body:
     query, ruling, target = finding.query, finding.answer.enforced, safe(finding.target, 1000)
-    attributes = dict(query.attributes)
     if isinstance(command := finding.access.resource, Command):
-        words: dict[str, Value] = {
+        words = {
             "subcommand": _word(command.subcommand, target),
-            "pushes_to": safe(str(attributes["pushes_to"])),
-            "flags": frozenset(_flag(flag, target) for flag in sorted(command.flags)[:MAX_WORDS]),
-            "operands": frozenset(_word(operand, target) for operand in command.operands[:MAX_WORDS]),
+            "pushes_to": safe(str(dict(query.attributes)["pushes_to"])),
+            "flags": sorted({_flag(flag, target) for flag in sorted(command.flags)[:MAX_WORDS]}),
+            "operands": sorted({_word(operand, target) for operand in command.operands[:MAX_WORDS]}),
         }
-        attributes |= words
+        found = _question(query._replace(attributes=()), ruling) | {"attributes": words}
+    else:
+        found = _question(query, ruling)
+    return {"action": query.action, "target": target, **found, **_reach(finding)}
+
+
+@lru_cache(maxsize=1024)
+def _question(query: Query, ruling: Ruling) -> Body:
+    groups = ([kind, name if kind in {"Glob", "Zone", "Effect"} else safe(name)] for kind, name in query.parents)
     return {
-        "action": query.action,
-        "target": target,
         "verdict": ruling.verdict,
         "rules": [cause.id for cause in ruling.causes],
-        "resource": [query.uid[0], safe(query.uid[1]) if query.uid[1] else ""],
-        "in": sorted(
-            [kind, name if kind in {"Glob", "Zone", "Effect"} else safe(name)] for kind, name in query.parents
-        ),
-        "attributes": {
-            name: sorted(value) if isinstance(value, frozenset) else value for name, value in attributes.items()
-        },
-    } | _reach(finding)
+        "resource": [query.uid[0], safe(query.uid[1])],
+        "in": sorted(groups),
+        "attributes": plain(query.attributes),
+    }
 
 
 def _reach(finding: Finding) -> Body:

@@ -43,11 +43,11 @@ def deciding(case: Case) -> list[Rule]:
 
 
 def message(case: Case, verdict: Verdict, record_id: str) -> str:
+    if verdict is Verdict.ALLOW:
+        return ""
     decision = f" (decision {record_id})" if record_id else ""
     if case.failure:
         return f"Cedargate denied this call{decision}: {case.failure}"
-    if verdict is Verdict.ALLOW:
-        return ""
     lines = [f"Rewritten to `{safe(operation.exec)}`." for operation in case.rewritten if operation.exec]
     lines += [f"{rewrite.reason} [{rewrite.id}]".strip() for rewrite in case.rewrites]
     if verdict is Verdict.MODIFY:

@@ -3,9 +3,11 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
-from sqlalchemy import delete, update
+from sqlalchemy import URL, create_engine, delete, update
 
 import authz.store.hub_tables  # noqa: F401 - they add themselves to `metadata`
 from authz.clock import now_us
@@ -15,6 +17,7 @@ from authz.service.export import export
 from authz.service.gate import Gate
 from authz.store import index, search
 from authz.store.database import Database
+from authz.store.projects import stored_layers
 from authz.store.retention import prune
 from authz.store.tables import metadata, records
 from authz.store.verify import verify
@@ -99,3 +102,15 @@ def test_a_freeze_outlasts_a_restart(gate, store_url):
     gate.service = Gate(gate.places, Database(store_url))
     assert gate.check(read="README.md").verdict == pb.VERDICT_DENY
     assert gate.check(read="README.md", session={"id": "s2"}).verdict == pb.VERDICT_ALLOW
+
+
+def test_a_store_of_the_first_revision_opens_with_what_it_held(tmp_path):
+    url = URL.create("sqlite", database=str(tmp_path / "old.db"))
+    with create_engine(url).begin() as connection:
+        settings = Config(attributes={"connection": connection})
+        settings.set_main_option("script_location", "authz.store:migrations")
+        command.upgrade(settings, "1")
+        connection.exec_driver_sql("INSERT INTO policies (version, files) VALUES ('old', '[{}]')")
+    database = Database(url)
+    assert stored_layers(database, "old") == [{}]
+    database.close()
