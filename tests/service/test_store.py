@@ -110,7 +110,8 @@ def test_a_store_of_the_first_revision_opens_with_what_it_held(tmp_path):
         settings = Config(attributes={"connection": connection})
         settings.set_main_option("script_location", "authz.store:migrations")
         command.upgrade(settings, "1")
-        connection.exec_driver_sql("INSERT INTO policies (version, files) VALUES ('old', '[{}]')")
+        files = '[{"name": "project", "directory": "/p", "texts": [["config.toml", ""]], "trusted": true}]'
+        connection.exec_driver_sql("INSERT INTO policies (version, files) VALUES ('old', ?)", (files,))
     database = Database(url)
-    assert stored_layers(database, "old") == [{}]
+    assert stored_layers(database, "old")[0]["texts"] == (("config.toml", ""),)
     database.close()
