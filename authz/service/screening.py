@@ -2,16 +2,16 @@
 
 import json
 import os
+from functools import cache, partial
 
 from sqlalchemy import select
 
 from authz.access import Access, Action, File
 from authz.errors import InputError, PolicyError
-from authz.facts.borders import holding
-from authz.facts.claims import LEASED
 from authz.facts.ground import Ground
 from authz.facts.queries import queries
 from authz.policy.engine import combine
+from authz.policy.query import file_query
 from authz.service import record, wording
 from authz.service.gate import Gate
 from authz.service.judge import MAX_OPERATIONS, Case
@@ -20,6 +20,9 @@ from authz.text import encodable, label
 from authz.v1 import authz_pb2 as pb
 from authz.verdict import Verdict
 from authz.wire import ENCODED
+from authz.work import scopes
+from authz.work.books import Sheet
+from authz.work.models import Lease
 from authz.work.standing import ALL, Standing
 from authz.work.tasks import holds
 from authz.work.tasks.events import Writer
@@ -43,6 +46,7 @@ def screen(gate: Gate, request: pb.ScreenPathsRequest) -> pb.ScreenPathsResponse
     engine, agent, context = ground.policy.engine, case.agent, case.context
     found.policy_version, own = ground.policy.version, []
     walled = ground.policy.engine.supervises and _was_confined(gate, case, site.project, request.after_decision)
+    ever_leased = cache(partial(_ever_leased, gate, site.project, standing))
     for position, path in enumerate(map(os.fsdecode, request.paths)):
         name = path.rstrip("/") or "/"
         own.append(encodable(path))
@@ -52,7 +56,7 @@ def screen(gate: Gate, request: pb.ScreenPathsRequest) -> pb.ScreenPathsResponse
         asked = queries(Access(action, file), ground, site.started_in)
         answers = [engine.answer(agent, query, context) for query, _ in asked]
         observed = combine([answer.observed for answer in answers])
-        if walled and observed.verdict is Verdict.DENY and _behind_a_wall(ground, name):
+        if walled and observed.verdict is Verdict.DENY and _behind_a_wall(ground, case, name, ever_leased()):
             found.refused.add(operation=position, verdict=pb.VERDICT_ALLOW, foreign=True)
             own.pop()
         elif observed.verdict is not Verdict.ALLOW:
@@ -89,10 +93,21 @@ def _was_confined(gate: Gate, case: Case, project: str, decision: str) -> bool:
     return {operation["kind"] for operation in json.loads(body or "{}").get("operations", ())} == {"exec"}
 
 
-def _behind_a_wall(ground: Ground, path: str) -> bool:
-    """Neither it nor its directory was the agent's to write, so no command could have made or changed it."""
-    around = holding(ground, os.path.dirname(path), directory=True)
-    return ("Zone", "workspace") in around and LEASED not in around | ground.groups(path, directory=False)
+def _ever_leased(gate: Gate, project: str, standing: Standing) -> set[str]:
+    """A command keeps its mounts when its lease ends, so the ended ones count."""
+    leases = Sheet(gate.books, project).every(Lease)
+    return {glob for lease in leases if lease.holder in standing.holders for glob in lease.write}
+
+
+def _behind_a_wall(ground: Ground, case: Case, path: str, leased: set[str]) -> bool:
+    """Whether no command of this agent's could have made or changed it."""
+    groups, root = ground.groups(path, directory=False), ground.site.root_of(path)
+    if ("Zone", "workspace") not in groups or scopes.covers(leased, path[len(root) + 1 :]):
+        return False
+    by_process = ground.policy.engine.answer(
+        case.agent, file_query(Action.WRITE, groups), case.context._replace(via="process")
+    )
+    return by_process.enforced.verdict is Verdict.DENY
 
 
 def _tell_task(gate: Gate, ground: Ground, standing: Standing, changed: list[str]) -> None:

@@ -26,8 +26,8 @@ HEAVY_JOB = timedelta(minutes=30)
 
 
 def refresh(case: Case, sheet: Sheet) -> None:
-    """Rule again if another call has changed the facts meanwhile."""
-    if case.failure or case.policy is None:
+    """Rule again if another call has changed the facts meanwhile. A denial stays, as it cut the findings short."""
+    if case.ruling.verdict is Verdict.DENY or case.policy is None:
         return
     fresh = stand(sheet, case.session, case.policy, case.spent)
     if fresh.holders != case.standing.holders:

@@ -41,6 +41,13 @@ def test_plain_commands_replace_and_remove_a_leased_file_and_open_its_directory_
     )
 
 
+def test_what_a_command_changed_stays_on_record_when_its_lease_ends_before_it_does(supervised):
+    put(supervised.workspace / "change.py", SCRIPT)
+    (lease,) = supervised.json("lease", "grant", "--write", "src/**", "--for", "1h", "--yes")
+    command(supervised, "python3 change.py src/made", lambda: supervised.cli("lease", "revoke", lease["id"], "--yes"))
+    assert [list(change["paths"]) for change in supervised.json("ledger", "list")] == [["src/made"]]
+
+
 def test_a_persons_edit_outside_the_lease_is_no_part_of_the_call_and_pytest_is_quiet(supervised):
     put(supervised.workspace / "tests/test_app.py", "def test_it():\n    open('src/made', 'w').close()\n")
     supervised.cli("lease", "grant", "--write", "src/**", "--for", "1h", "--yes")

@@ -88,6 +88,15 @@ def test_a_call_that_was_heard_before_a_revocation_is_denied_after_it(office):
     assert office.service.decide([heard])[0].verdict == pb.VERDICT_DENY
 
 
+def test_a_call_that_was_heard_during_a_pause_is_not_let_through_half_judged(office):
+    grant(office, "src/**")
+    office("budget.report", kind="tokens", amount=2000)
+    heard = office.service.hear(Case(office.call(delete="src")), Sitting())
+    office("budget.add", kind="tokens", amount=2000, to="*")
+    assert office.service.decide([heard])[0].verdict == pb.VERDICT_DENY
+    assert office.agent().stopped_by(delete="src") == {"dotenv-files"}
+
+
 def test_deleting_and_committing_are_grants_of_their_own(office):
     agent = office.agent()
     grant(office, "**", delete=False)
