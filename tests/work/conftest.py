@@ -1,3 +1,4 @@
+import shlex
 import sys
 
 import pytest
@@ -24,7 +25,11 @@ def supervised(machine):
 @pytest.fixture
 def work(supervised):
     """Plan and launch a real host as a worker, on a scripted model. Gives the worker's id and the run."""
-    supervised.config(f"launcher.directories = {[str(bin_dir(name)) for name in ('claude', 'codex')]}\n", "user")
+    # In the scratch home, for the checkout may lie in a temp directory, where no host is trusted.
+    for name in ("claude", "codex"):
+        installed = shlex.quote(str(bin_dir(name).parent))
+        supervised.sh(f"cp -al {installed} ~/ || {{ rm -rf ~/{name} && cp -a {installed} ~/; }}")
+    supervised.config('launcher.directories = ["~/claude/bin", "~/codex/bin"]\n', "user")
 
     def run(host, profile, tree, steps, *options, planned=lambda _: None):
         env = {"LANG": "C.UTF-8", **HOSTS[host](tree).environment()}
