@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import time
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
@@ -22,6 +23,8 @@ from hooks.adapter import Adapter, Invocation, Reply
 from hooks.briefing import briefing
 from hooks.calls import ToolCall
 from hooks.rescue import NOTED
+
+_REPORT_PAUSES_S = (0.05, 0.2, 0)
 
 
 class Relay:
@@ -123,18 +126,24 @@ class Relay:
 
     def _after(self, adapter: Adapter, call: ToolCall, event: Event) -> Reply:
         token = event.token
+        # First, so that no failure or delay of what follows can lose it.
+        if call.id:
+            self._report(token, call)
         reply = adapter.withhold(call, lambda paths: self._unreadable(token, call, paths))
         notes = recording.after(self._ledger, adapter.name, call), confining.explanation(self._connection, token, call)
-        reply = adapter.also_tell(reply, "\n".join(filter(None, notes)), call, "after")
-        if call.id:
-            outcome = pb.OUTCOME_FAILED if call.failed else pb.OUTCOME_RAN
+        return adapter.also_tell(reply, "\n".join(filter(None, notes)), call, "after")
+
+    def _report(self, token: str, call: ToolCall) -> None:
+        outcome = pb.OUTCOME_FAILED if call.failed else pb.OUTCOME_RAN
+        request = pb.ReportOutcomeRequest(token=token, call_id=call.id, outcome=outcome)
+        for pause_s in _REPORT_PAUSES_S:
             try:
-                self._connection.call(
-                    "ReportOutcome", pb.ReportOutcomeRequest(token=token, call_id=call.id, outcome=outcome)
-                )
+                self._connection.call("ReportOutcome", request)
             except ServiceError as error:
                 structlog.get_logger().warning("outcome not recorded", error=str(error))
-        return reply
+                time.sleep(pause_s)
+            else:
+                return
 
     def _start(self, adapter: Adapter, call: ToolCall, event: Event) -> Reply:
         limits = self._connection.call("GetCapabilities", pb.GetCapabilitiesRequest(token=event.token))
