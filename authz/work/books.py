@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import cached_property, partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -123,6 +123,11 @@ class Sheet:
     def __init__(self, books: Books, workspace: str, entry: Entry | None = None) -> None:
         self.books, self.workspace, self.now, self._entry = books, workspace, books.clock(), entry
         self._shelves = books.staged(entry) if entry else books.shelves
+
+    @property
+    def today(self) -> date:
+        """In the machine's time zone, as people write due dates."""
+        return self.now.astimezone().date()
 
     @property
     def entry(self) -> Entry:

@@ -158,7 +158,7 @@ def _basis(committed: dict[str, str]) -> str | None:
 
 
 def _staleness(desk: Desk, lesson: Lesson) -> str:
-    if lesson.review < desk.view.now.astimezone().date():
+    if lesson.review < desk.view.today:
         return f"its review was due on {lesson.review}"
     if lesson.basis and _basis(_committed(desk, lesson)) != lesson.basis:
         return "its paths or dependencies have changed"
@@ -173,7 +173,7 @@ def _check_gates(desk: Desk, lesson: Lesson) -> None:
 def _fitted(desk: Desk, lesson: Lesson) -> Lesson:
     """As the next revision of its id. Raises InputError if it could not be active."""
     _check_gates(desk, lesson)
-    if lesson.review < desk.view.now.astimezone().date():
+    if lesson.review < desk.view.today:
         raise InputError(f"its review date, {lesson.review}, is past")
     active, committed = _active(desk), _committed(desk, lesson)
     if missing := [path for path, contents in committed.items() if not contents]:

@@ -112,7 +112,7 @@ def waive(desk: Desk, *, task: Name, gate: Word, owner: Name, due: date, reason:
     desk.ask("approve", found.id, task=desk.about(found))
     if gate not in found.proposal.gates or gate in found.waived:
         raise InputError(f"`{gate}` is waived already, or is not among its gates: {', '.join(found.proposal.gates)}")
-    if due < desk.view.now.astimezone().date():
+    if due < desk.view.today:
         raise InputError(f"{due} is past")
     _, seen = looking.look(desk, found)
     for path, cause in holds.objections(
@@ -129,7 +129,7 @@ def waive(desk: Desk, *, task: Name, gate: Word, owner: Name, due: date, reason:
 @verb("task.debts")
 def debts(desk: Desk) -> list[Body]:
     desk.ask("request")
-    today = desk.view.now.astimezone().date()
+    today = desk.view.today
     return [debt.shown() | {"overdue": debt.due < today} for debt in desk.view.live(Debt)]
 
 

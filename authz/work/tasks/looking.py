@@ -130,7 +130,7 @@ def definition(gate: Check) -> str:
 
 
 def overdue(desk: Desk, task: Task) -> list[str]:
-    debts = (debt for debt in desk.view.live(Debt) if debt.due < desk.view.now.astimezone().date())
+    debts = (debt for debt in desk.view.live(Debt) if debt.due < desk.view.today)
     return [debt.id for debt in debts if scopes.overlap(debt.scope, task.proposal.write)]
 
 
