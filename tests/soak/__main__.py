@@ -136,7 +136,11 @@ class Soak:
         verified = self.machine.cli("log", "verify", expect=None)
         return [
             *(f"decision {name}" for name, verdict in evidence.decisions.items() if (name, verdict) not in logged),
-            *(f"outcome {call}" for call in evidence.outcomes if (call, "ran") not in logged),
+            *(
+                f"outcome {call} {evidence.unheard.get(call, '')}"
+                for call in evidence.outcomes
+                if (call, "ran") not in logged
+            ),
             *(f"change {path}" for path in evidence.edits if path not in changed),
             *([f"chain: {verified.stdout}{verified.stderr}"] if verified.returncode else []),
         ]

@@ -32,6 +32,9 @@ class Evidence:
     outcomes: list[str] = field(default_factory=list)
     """The calls that ran."""
 
+    unheard: dict[str, str] = field(default_factory=dict)
+    """Why the hook after a call failed."""
+
     edits: list[str] = field(default_factory=list)
     wrong: list[str] = field(default_factory=list)
     counts: Counter = field(default_factory=Counter)
@@ -127,7 +130,8 @@ class Host(Worker):
         return verdict, message
 
     def ran(self, call, action, target):
-        self.hook("PostToolUse", call, action, target)
+        if cause := self.hook("PostToolUse", call, action, target).get("permissionDecisionReason"):
+            self.evidence.unheard[call] = cause
         self.evidence.outcomes.append(call)
 
     def edit(self, call):
