@@ -41,7 +41,8 @@ class Effect(StrEnum):
     SKIP_HOOKS = "skip-hooks"
 
 
-@dataclass(frozen=True, slots=True)
+# Not frozen, as that triples the cost of making one. Nothing changes them.
+@dataclass(unsafe_hash=True, slots=True)
 class File:
     """A path as the call spells it. The service resolves it and walks its tree."""
 
@@ -107,7 +108,7 @@ class Role:
 Resource = File | Command | Endpoint | Tool | Credential | Role
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(unsafe_hash=True, slots=True)
 class Access:
     action: Action
     resource: Resource

@@ -8,8 +8,10 @@ starts only at the beginning of its run of characters, or consumes what it has s
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import groupby
+from operator import itemgetter
 
 _Rule = Callable[[str], str]
 _MAX_PASSES = 6
@@ -343,4 +345,14 @@ _RULES: tuple[tuple[tuple[str, ...], _Rule], ...] = (
     (("pass", "pw", "token", "secret", "key", "credential", "auth", "sig", "session", "_pat", "jwt", "salt"), _named),
     (("@",), partial(_ADDRESS.sub, _address)),
 )
-_ANY_CLUE = _pattern("|".join(sorted({re.escape(clue) for clues, _ in _RULES for clue in clues})))
+
+
+def _any_of(words: Iterable[str]) -> str:
+    """By their first letter, for `re` tries every alternative in turn."""
+    return "|".join(
+        f"{re.escape(first)}(?:{'|'.join(re.escape(word[1:]) for word in same)})"
+        for first, same in groupby(sorted(words), itemgetter(0))
+    )
+
+
+_ANY_CLUE = _pattern(_any_of({clue for clues, _ in _RULES for clue in clues}))

@@ -60,6 +60,7 @@ def _and_real(*names: str) -> Iterator[str]:
 class Ground:
     def __init__(self, places: Places, policy: Policy, where: Site, aliases: tuple[tuple[str, str], ...]) -> None:
         self.policy, self.site, self.home = policy, where, os.path.realpath(places.home)
+        self.places = places
         self.trees: dict[tuple[str, str], object] = {}
         self.aliases = aliases
         self._roots = set(where.roots)
@@ -79,16 +80,18 @@ class Ground:
         for zone, directories in (("workspace-root", working), ("home-root", [self.home])):
             for above in (path for directory in directories for path in git.ancestors(directory)):
                 self._above.setdefault(above, set()).add(("Zone", zone))
+        self._marked, self._targets = self.landmarks, tuple(target for target, _ in aliases)
+        self._shortened = [(sign, f"{top}/") for sign, top in (("", where.project), ("~/", self.home)) if top != "/"]
         self._directory = lru_cache(maxsize=4096)(self._descend)
 
     def groups(self, path: str, *, directory: bool) -> frozenset[Uid]:
         """The zones and globs of a normalised absolute path."""
-        place = self._step(self._directory(path.rpartition("/")[0]), path)
-        matched = self.policy.globs.match(path, place.roots, self.home, directory=directory)
-        found = [place.zone, *place.guarded, *self._above.get(path, ()), *[("Glob", glob) for glob in matched]]
+        place, found = self._descend(path) if path in self._marked else self._directory(path.rpartition("/")[0])
+        if matched := self.policy.globs.match(path, place.roots, self.home, directory=directory):
+            found = found.union([("Glob", glob) for glob in matched])
         if (claims := self.site.claims) and place.roots:
-            found += claims.groups(path, place.roots[-1], directory=directory)
-        return frozenset(found)
+            found = found.union(claims.groups(path, place.roots[-1], directory=directory))
+        return found.union(self._above[path]) if path in self._above else found
 
     @property
     def landmarks(self) -> set[str]:
@@ -97,23 +100,25 @@ class Ground:
 
     def linked_from(self, path: str) -> list[str]:
         """The names that well-known links give to a real path."""
+        if not path.startswith(self._targets):
+            return []
         return [link + path[len(target) :] for target, link in self.aliases if within(path, target)]
 
     def shown(self, path: str) -> str:
         """As a person in the project would write it."""
-        for prefix, directory in (("", self.site.project), ("~/", self.home)):
-            if within(path, directory) and directory != "/":
-                return prefix + path[len(directory) + 1 :] or "."
+        for prefix, directory in self._shortened:
+            if (path + "/").startswith(directory):
+                return prefix + path[len(directory) :] or "."
         return path
 
     def unshown(self, shown: str) -> str:
         return self.home + shown[1:] if shown.startswith("~/") else os.path.join(self.site.project, shown)
 
-    def _descend(self, directory: str) -> Place:
+    def _descend(self, directory: str) -> tuple[Place, frozenset[Uid]]:
         place = Place()
         for path in reversed(list(git.ancestors(directory or "/"))):
             place = self._step(place, path)
-        return place
+        return place, place.guarded | {place.zone}
 
     def _step(self, parent: Place, path: str) -> Place:
         """The innermost of workspace, temp and home decides the zone, but nothing inside a workspace leaves it."""
@@ -138,6 +143,7 @@ def _named_places(policy: Policy, home: str) -> frozenset[str]:
 
 def survey(places: Places, policy: Policy, where: Site) -> Ground:
     """The ground as it is now. The same object comes back while nothing that it depends on has changed."""
-    extra = tuple(map(os.path.realpath, policy.settings.roots))
+    if policy.settings.roots:
+        where = where._replace(roots=(*where.roots, *map(os.path.realpath, policy.settings.roots)))
     aliases = paths.aliases(_named_places(policy, places.home), where.project)
-    return _ground(places, policy, where._replace(roots=where.roots + extra), aliases)
+    return _ground(places, policy, where, aliases)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from authz.access import UNKNOWN
-from authz.facts.links import surely_none
+from authz.facts.links import plainly_directory
 from authz.files import Watch, watched
 from authz.policy.globs import Base, Pattern
 
@@ -20,9 +20,21 @@ _LITERAL_PREFIX = re.compile(r"(/[^/*?\[\\]+(?=/|$))*")
 
 def spellings(path: str, cwd: str, *, follow: bool = True) -> list[str]:
     """An absolute path as written, then after each link. The last is where it really leads."""
+    if path.startswith("/") and plainly_directory(path) is not None:
+        return [_normal(path)]
+    return _followed(path, cwd, follow=follow)
+
+
+def look(path: str, cwd: str, *, follow: bool) -> tuple[list[str], bool]:
+    """Its `spellings`, and whether it leads to a directory."""
+    if path.startswith("/") and (directory := plainly_directory(path)) is not None:
+        return [_normal(path)], directory
+    names = _followed(path, cwd, follow=follow)
+    return names, UNKNOWN not in names[-1] and os.path.isdir(names[-1]) and not os.path.islink(names[-1])
+
+
+def _followed(path: str, cwd: str, *, follow: bool) -> list[str]:
     found = [_normal(path)]
-    if path.startswith("/") and "/proc/" not in path and surely_none(path):
-        return found
     pending, reached, links = path.split("/")[::-1], "", 0
     while pending:
         name = pending.pop()

@@ -3,12 +3,12 @@
 import ipaddress
 import os
 from collections.abc import Iterator
-from typing import assert_never
+from typing import TypeGuard, assert_never
 
-from authz.access import UNKNOWN, Access, Action, Command, Credential, Endpoint, File, Role, Tool
+from authz.access import UNKNOWN, Access, Action, Command, Credential, Endpoint, File, Resource, Role, Tool
 from authz.facts import paths, pushes, trees
 from authz.facts.ground import OUTSIDE, Ground
-from authz.policy.query import Query
+from authz.policy.query import Query, file_query
 from authz.policy.rules import Uid
 from authz.text import encodable
 
@@ -19,24 +19,24 @@ Asked = tuple[Query, str]
 """A query, and its target in words."""
 
 
-def queries(access: Access, ground: Ground, cwd: str) -> Iterator[Asked]:
+def queries(access: Access, ground: Ground, cwd: str) -> list[Asked]:
     """All but those for what a tree holds."""
     action, resource = access.action, access.resource
     match resource:
         case File():
-            yield from _file(action, resource, ground, cwd)
+            return _file(action, resource, ground, cwd)
         case Command():
-            yield from _command(action, resource, access.part, ground, cwd)
+            return list(_command(action, resource, access.part, ground, cwd))
         case Endpoint(host, scheme, port):
             parents = frozenset(("Domain", name) for name in _domains(host))
-            yield Query(action, ("Endpoint", ""), parents, (("scheme", scheme), ("port", port))), host or UNKNOWN
+            return [(Query(action, ("Endpoint", ""), parents, (("scheme", scheme), ("port", port))), host or UNKNOWN)]
         case Tool(name, server, known):
             name = f"{server}/{name}" if server else name
-            yield Query(action, ("Tool", name), attributes=(("server", server), ("known", known))), name
+            return [(Query(action, ("Tool", name), attributes=(("server", server), ("known", known))), name)]
         case Credential(name):
-            yield Query(action, ("Credential", name)), f"{name} credential"
+            return [(Query(action, ("Credential", name)), f"{name} credential")]
         case Role(name):
-            yield Query(action, ("Role", name)), name
+            return [(Query(action, ("Role", name)), name)]
         case _:
             assert_never(resource)
 
@@ -49,25 +49,28 @@ def _domains(host: str) -> list[str]:
         return [".".join(labels[start:]) for start in range(len(labels))] if host else []
 
 
-def _about(action: Action, file: File, groups: frozenset[Uid], *, directory: bool) -> Query:
-    return Query(action, ("File", ""), groups, (("directory", directory), ("determined", UNKNOWN not in file.path)))
-
-
-def _file(action: Action, file: File, ground: Ground, cwd: str) -> Iterator[Asked]:
-    if file.path.startswith(UNKNOWN):
-        groups = ground.groups(os.path.normpath("/" + file.path), directory=file.directory)
-        yield _about(action, file, _globs(groups) | {_NOWHERE}, directory=file.directory), file.path
-        return
-    *written, real = paths.spellings(file.path, cwd, follow=file.follow)
-    directory = file.directory or _is_directory(real)
-    if file.select and file.contents and directory:
-        return
+def _file(action: Action, file: File, ground: Ground, cwd: str) -> list[Asked]:
+    path = file.path
+    if path.startswith(UNKNOWN):
+        groups = _globs(ground.groups(os.path.normpath("/" + path), directory=file.directory)) | {_NOWHERE}
+        return [(file_query(action, groups, directory=file.directory, determined=False), path)]
+    written, directory = paths.look(path, cwd, follow=file.follow)
+    real, directory, determined = written.pop(), directory or file.directory, UNKNOWN not in path
+    if directory and file.select and file.contents:
+        return []
     actual = ground.groups(real, directory=directory)
-    names = [(actual, real)]
-    names += [(_beside(ground.groups(name, directory=directory), actual), name) for name in written]
-    names += [(actual | _globs(ground.groups(name, directory=directory)), real) for name in ground.linked_from(real)]
-    for groups, name in names:
-        yield _about(action, file, groups, directory=directory), ground.shown(name)
+    asked = [(file_query(action, actual, directory=directory, determined=determined), ground.shown(real))]
+    for name in written:
+        groups = _beside(ground.groups(name, directory=directory), actual)
+        asked.append((asked[0][0]._replace(parents=groups), ground.shown(name)))
+    for name in ground.linked_from(real):
+        groups = actual | _globs(ground.groups(name, directory=directory))
+        asked.append((asked[0][0]._replace(parents=groups), ground.shown(real)))
+    return asked
+
+
+def is_tree(resource: Resource) -> TypeGuard[File]:
+    return isinstance(resource, File) and resource.contents is not None
 
 
 def tree_queries(access: Access, ground: Ground, cwd: str, deadline: float) -> Iterator[Asked]:
@@ -78,18 +81,15 @@ def tree_queries(access: Access, ground: Ground, cwd: str, deadline: float) -> I
 
     """
     file = access.resource
-    if not isinstance(file, File) or not file.contents or UNKNOWN in file.contents or file.path.startswith(UNKNOWN):
+    if not is_tree(file) or not file.contents or UNKNOWN in file.contents or file.path.startswith(UNKNOWN):
         return
     *written, real = paths.spellings(file.path, cwd, follow=file.follow)
-    source = real if file.contents == file.path else paths.spellings(file.contents, cwd)[-1]
-    for place in (real, *written) if _is_directory(source) else ():
+    (*_, source), present = paths.look(file.contents, cwd, follow=file.follow or file.contents != file.path)
+    for place in (real, *written) if present else ():
         for (groups, directory), example in trees.kinds(ground, source, place, file.select, deadline):
             judged = groups if place == real else _beside(groups, ground.groups(real, directory=True))
-            yield _about(access.action, file, judged, directory=directory), ground.shown(example)
-
-
-def _is_directory(path: str) -> bool:
-    return UNKNOWN not in path and os.path.isdir(path) and not os.path.islink(path)
+            query = file_query(access.action, judged, directory=directory, determined=UNKNOWN not in file.path)
+            yield query, ground.shown(example)
 
 
 def _globs(groups: frozenset[Uid]) -> frozenset[Uid]:

@@ -6,7 +6,7 @@ evaluated, and answers are kept under a key that covers all that the rules read.
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import cedarpy
@@ -20,6 +20,7 @@ GOVERNANCE = ("approve", "grant", "launch", "transition", "rollback", "request")
 
 _GROUPS = dict.fromkeys(["write", "delete"], "change") | dict.fromkeys(GOVERNANCE, "govern")
 _CLAIMED = frozenset(("Zone", name) for name in ("leased", "deletable", "locked"))
+_APPROVAL = frozenset(["approved", "approver", EVERYTHING])
 _PERMIT_ALL = "permit (principal, action, resource);"
 
 
@@ -62,6 +63,10 @@ def approver_roles(rules: Iterable[Rule | None]) -> frozenset[str]:
     return frozenset(rule.annotations["approver"] for rule in rules if rule and rule.annotations.get("approver"))
 
 
+def _concerns(rule: Rule, action: str) -> bool:
+    return rule.actions is None or action in rule.actions or _GROUPS.get(action) in rule.actions
+
+
 class Layer:
     """Rules that Cedar evaluates together. A layer with no permits contributes only its forbids."""
 
@@ -82,6 +87,8 @@ class Layer:
         first = self._evaluate(positions, agent, query, context, schema)
         if first.verdict is Verdict.ALLOW or context.approver or any(c.rule and c.failure for c in first.causes):
             return first
+        if all(self.rules[position].reads.isdisjoint(_APPROVAL) for position in positions):
+            return first
         someone = Human("", approver_roles(cause.rule for cause in first.causes) | self._permit_roles)
         approved = self._evaluate(positions, agent, query, context._replace(approver=someone), schema)
         if approved.verdict is Verdict.DENY:
@@ -94,10 +101,9 @@ class Layer:
         return [self.rules[position] for position in self._slice(agent, query)]
 
     def _slice(self, agent: Principal, query: Query) -> tuple[int, ...]:
-        actions = {query.action, _GROUPS.get(query.action)}
         uids = (None, *agent.uids, query.uid, *query.parents)
         found = {position for uid in uids for position in self._guarded.get(uid, ())}
-        return tuple(sorted(n for n in found if (scope := self.rules[n].actions) is None or scope & actions))
+        return tuple(sorted(n for n in found if _concerns(self.rules[n], query.action)))
 
     def _parse(self, positions: tuple[int, ...]) -> cedarpy.PolicySet:
         texts = [self.rules[position].text for position in positions]
@@ -143,6 +149,7 @@ class Engine:
 
         self.schema, self._schema = schema, parse_schema(schema)
         self._answers: dict[Hashable, Answer] = {}
+        self._named, self._reduced = cache(self._names_for), lru_cache(maxsize=256)(self._reduce)
 
     def answer(self, agent: Principal, query: Query, context: Context) -> Answer:
         key = self.key(agent, query, context)
@@ -161,16 +168,13 @@ class Engine:
         return answer
 
     def key(self, agent: Principal, query: Query, context: Context) -> Hashable:
-        """The query, less the groups that no rule names and the attributes that none reads."""
+        """The query, less the groups that no rule for its action names and the attributes that none reads."""
         reads = self._reads
         if EVERYTHING in reads:
             return agent, query, context
         return (
             agent,
-            query.action,
-            query.uid,
-            query.parents & self.names,
-            tuple([attribute for attribute in query.attributes if attribute[0] in reads]),
+            self._reduced(query),
             context.tool if "tool" in reads else None,
             context.now if "now" in reads else None,
             context.command if "command" in reads else None,
@@ -180,3 +184,11 @@ class Engine:
             context.work if self.supervises else None,
             context.about,
         )
+
+    def _reduce(self, query: Query) -> Query:
+        attributes = tuple(attribute for attribute in query.attributes if attribute[0] in self._reads)
+        return Query(query.action, query.uid, query.parents & self._named(query.action), attributes)
+
+    def _names_for(self, action: str) -> frozenset[Uid]:
+        rules = (rule for layer in self.layers for rule in layer.rules if _concerns(rule, action))
+        return frozenset(name for rule in rules for name in rule.names)

@@ -7,7 +7,7 @@ match does not grow with the number of patterns.
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property, lru_cache
@@ -135,31 +135,32 @@ class GlobSet:
         for pattern, found in literals.items():
             rarest = min(found, key=lambda literal: (uses[literal], literal[0] != "equals"), default=("any", ""))
             self._filed[rarest].append(pattern)
-        self._starts = sorted({len(text) for kind, text in self._filed if kind == "starts"})
-        self._ends = sorted({len(text) for kind, text in self._filed if kind == "ends"})
+        self._starts, self._ends = self._lengths("starts", 0), self._lengths("ends", -1)
         self._for_directory = lru_cache(maxsize=4096)(self._candidates_below)
 
-    def match(self, path: str, roots: Iterable[str], home: str, *, directory: bool = False) -> set[str]:
+    def match(self, path: str, roots: Sequence[str], home: str, *, directory: bool = False) -> set[str]:
         """The globs that match a normalised absolute path. `roots` are the workspace roots that hold it."""
         parent, _, name = composed(path).rpartition("/")
-        candidates = self._for_directory(parent) + self._candidates_for(name)
-        if not candidates:
-            return set()
-        absolute = [composed(path.lstrip("/"))]
-        relative = [composed(path[len(root) :].lstrip("/")) for root in roots]
-        subjects = {
-            Base.WORKSPACE: relative,
-            # Inside the workspace, the names of the directories above it have no say.
-            Base.ANYWHERE: relative or absolute,
-            Base.HOME: [composed(path[len(home) :].lstrip("/"))] if within(path, home) else [],
-            Base.ROOT: absolute,
-        }
-        return {
-            pattern.glob
-            for pattern in candidates
-            for subject in subjects[pattern.base]
-            if pattern.matches(subject, directory=directory)
-        }
+        found: set[str] = set()
+        for pattern in self._for_directory(parent) + self._candidates_for(name):
+            if pattern.base is Base.HOME:
+                tops: Sequence[str] = [home] if within(path, home) else []
+            elif pattern.base is Base.WORKSPACE:
+                tops = roots
+            else:
+                # Inside the workspace, the names of the directories above it have no say.
+                tops = roots if roots and pattern.base is Base.ANYWHERE else [""]
+            for top in tops:
+                if pattern.matches(composed(path[len(top) :].lstrip("/")), directory=directory):
+                    found.add(pattern.glob)
+        return found
+
+    def _lengths(self, kind: str, edge: int) -> dict[str, set[int]]:
+        """How long the literals of a kind are, by the character at their edge."""
+        lengths = defaultdict(set)
+        for text in (text for filed_as, text in self._filed if filed_as == kind):
+            lengths[text[edge]].add(len(text))
+        return lengths
 
     def _candidates_below(self, directory: str) -> list[Pattern]:
         found = [pattern for segment in set(directory.split("/")) for pattern in self._candidates_for(segment)]
@@ -167,10 +168,10 @@ class GlobSet:
 
     def _candidates_for(self, segment: str) -> list[Pattern]:
         segment, filed = segment.casefold(), self._filed.get
-        found = list(filed(("equals", segment), ()))
-        for length in self._starts:
+        found = [*filed(("equals", segment), ())]
+        for length in self._starts.get(segment[:1], ()):
             found += filed(("starts", segment[:length]), ())
-        for length in self._ends:
+        for length in self._ends.get(segment[-1:], ()):
             found += filed(("ends", segment[-length:]), ())
         return found
 

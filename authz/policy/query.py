@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from authz.policy.rules import Uid
@@ -94,9 +95,10 @@ class Query(NamedTuple):
     attributes: Attributes = ()
 
 
-def file_query(action: str, groups: frozenset[Uid], *, directory: bool = False) -> Query:
-    """About a path that is known in full."""
-    return Query(action, ("File", ""), groups, (("directory", directory), ("determined", True)))
+@lru_cache(maxsize=1024)
+def file_query(action: str, groups: frozenset[Uid], *, directory: bool = False, determined: bool = True) -> Query:
+    """`determined` is whether the path is known in full."""
+    return Query(action, ("File", ""), groups, (("directory", directory), ("determined", determined)))
 
 
 def plain(attributes: Iterable[tuple[str, Value]]) -> dict[str, Any]:

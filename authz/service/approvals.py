@@ -20,7 +20,7 @@ from authz.policy.query import Human
 from authz.redact import redact
 from authz.service import wording
 from authz.service.judge import Case
-from authz.service.record import summary
+from authz.service.record import described
 from authz.store.chain import Body
 from authz.store.log import Entry
 from authz.store.tables import approvals
@@ -49,7 +49,7 @@ def _key(cause: Cause) -> str:
 def _digest(case: Case) -> str:
     """The same words are another call once a link or a glob in them leads somewhere else."""
     what = Call(
-        tool=case.call.tool, cwd=case.cwd, detail=case.call.detail, operations=case.rewritten or case.call.operations
+        tool=case.call.tool, cwd=case.cwd, detail=case.call.detail, operations=case.rewritten or case.operations
     )
     return hashlib.sha256(what.SerializeToString(deterministic=True) + json.dumps(_asked(case)).encode()).hexdigest()
 
@@ -136,7 +136,7 @@ def holds_with(case: Case, approver: str) -> bool:
 def _open(case: Case, entry: Entry, digest: str, now: int) -> Body:
     causes = case.ruling.causes
     risk = "high" if any(cause.rule and cause.rule.annotations.get("risk") == "high" for cause in causes) else "normal"
-    operations = case.rewritten or case.call.operations
+    operations = case.rewritten or case.operations
     request = {
         "tool": label(case.call.tool),
         "cwd": case.cwd,
@@ -146,7 +146,7 @@ def _open(case: Case, entry: Entry, digest: str, now: int) -> Body:
         "rules": [
             {"id": cause.id, "layer": cause.layer, "reason": cause.reason, "digest": _key(cause)} for cause in causes
         ],
-        "summary": "; ".join(f"{operation.WhichOneof('kind')} {summary(operation)}" for operation in operations[:5]),
+        "summary": "; ".join(" ".join(described(operation).values()) for operation in operations[:5]),
         "accesses": [
             {"action": action, "target": wording.safe(target, 1000)} for action, target in _asked(case)[:1000]
         ],

@@ -128,7 +128,7 @@ class Auditing(Reading):
         case = gate.hear(
             Case(Call(token=gate.tokens.issue(request.session), operations=[request.operation])), Sitting()
         )
-        return {"time": timestamp(now_us())} | record.body(case, case.verdict, gate.user), case.policy
+        return {"time": timestamp(now_us())} | record.body(case, gate.user), case.policy
 
 
 @lru_cache(maxsize=8)

@@ -64,7 +64,7 @@ def footprint(case: Case) -> Footprint | None:
             for path, asked in zip(changes, files.values(), strict=False)
             if not path.endswith("/") and _readable(case, case.policy, asked)
         ],
-        open_ended=open_ended or any(operation.HasField("code") for operation in case.call.operations),
+        open_ended=open_ended or any(operation.HasField("code") for operation in case.operations),
         by_git=len(git) == len(runners) and any(name.partition(" ")[0] in _GIT_CHECKS_OUT for name in git),
         limits=limits(case.policy),
     )

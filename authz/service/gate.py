@@ -4,6 +4,7 @@ import json
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import structlog
@@ -12,7 +13,7 @@ from authz.access import Effect
 from authz.errors import CedargateError, InputError, PolicyError, StoreError
 from authz.files import secret
 from authz.places import Places
-from authz.policy.engine import Cause
+from authz.policy.engine import Cause, Ruling
 from authz.policy.query import Human
 from authz.service import approvals, record, tickets, wording
 from authz.service.excuses import Excuses
@@ -87,7 +88,7 @@ class Gate:
                         spending.spend(case, sheet, ticket)
                     decisions.append(decision := _decision(case, new_id() if case.governed else ""))
                     if case.governed:
-                        entry.append("decision", record.body(case, case.verdict, self.user), decision.id)
+                        entry.append("decision", record.body(case, self.user), decision.id)
         except StoreError as error:
             structlog.get_logger().error("log not written", error=str(error))
             return [_decision(Case(case.call).fail(_unlogged(error)), "") for case in cases]
@@ -220,7 +221,7 @@ class Gate:
         return sandboxed(recorded(self.places.state), project)
 
     def _confined(self, case: Case) -> bool:
-        runs = case.session.confines and not case.via and any(operation.exec for operation in case.call.operations)
+        runs = case.session.confines and not case.via and any(operation.exec for operation in case.operations)
         return runs and case.governed and self.sandboxed(case.project)
 
     def hear(self, case: Case, sitting: Sitting) -> Case:
@@ -228,9 +229,9 @@ class Gate:
         try:
             case.session = self.tokens.session(case.call.token)
             self.judge.hear(case, sitting)
-            if case.governed and self.freezes.holds(label(case.session.id)):
+            if self.freezes.any() and case.governed and self.freezes.holds(label(case.session.id)):
                 case.fail("a human has frozen this session. Stop, and tell the user.").frozen = True
-            elif any(_REQUEST in finding.query.parents for finding in case.findings) and not self._confined(case):
+            elif _requests(case) and not self._confined(case):
                 case.fail(_UNIDENTIFIED)
             elif case.session.worker and not self.sandboxed(case.project):
                 case.fail("a worker needs the sandbox, which has been turned off here.")
@@ -249,21 +250,40 @@ class Gate:
         return case
 
 
+def _requests(case: Case) -> bool:
+    """Whether it runs one of the Cedargate commands that are meant for agents."""
+    for finding in case.findings:  # noqa: SIM110 - `any` takes three times as long, on the path of every call
+        if _REQUEST in finding.query.parents:
+            return True
+    return False
+
+
 def _unlogged(error: StoreError) -> str:
     return f"it cannot be logged. {error}. Calls pass again once it can: try later, and tell the user if it lasts."
 
 
 def _decision(case: Case, record_id: str) -> pb.Decision:
-    verdict, ruled, observed = case.verdict, case.ruling.verdict, case.observed.verdict
+    verdict, decision = case.verdict, pb.Decision(id=record_id)
+    decision.MergeFrom(_ruled(verdict, case.ruling, case.observed.verdict, case.policy.version if case.policy else ""))
+    if verdict is not Verdict.DENY and case.call.wants_footprint and (touched := footprint(case)):
+        decision.footprint.CopyFrom(touched)
+    if verdict is Verdict.ALLOW:
+        return decision
+    decision.message = wording.message(case, verdict, record_id)
+    decision.rules.extend(wording.rewriting(case))
+    decision.rewritten.extend(case.rewritten if verdict is not Verdict.DENY else ())
+    decision.approval = case.approval if verdict is Verdict.ASK else ""
+    asked = case.ruling.verdict is Verdict.ASK
+    decision.abort = case.frozen or (asked and case.policy is not None and case.policy.settings.abort_on_ask)
+    return decision
+
+
+@lru_cache(maxsize=1024)
+def _ruled(verdict: Verdict, ruling: Ruling, observed: Verdict, policy_version: str) -> pb.Decision:
+    """What all decisions under one ruling share."""
     return pb.Decision(
-        id=record_id,
         verdict=ENCODED[verdict],
-        message=wording.message(case, verdict, record_id),
-        rules=wording.deciding(case),
-        policy_version=case.policy.version if case.policy else "",
-        rewritten=case.rewritten if verdict is not Verdict.DENY else [],
-        observed=ENCODED[observed] if observed is not ruled else None,
-        footprint=footprint(case) if case.call.wants_footprint and verdict is not Verdict.DENY else None,
-        approval=case.approval if verdict is Verdict.ASK else "",
-        abort=case.frozen or (ruled is Verdict.ASK and case.policy is not None and case.policy.settings.abort_on_ask),
+        rules=map(wording.rule_of, ruling.causes),
+        policy_version=policy_version,
+        observed=ENCODED[observed] if observed is not ruling.verdict else None,
     )

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from authz.access import Access, Action, Command, Effect, Tool
 from authz.errors import InputError
 from authz.facts import git
 from authz.facts.ground import Ground, Site, survey
-from authz.facts.queries import Asked, queries, tree_queries
+from authz.facts.queries import Asked, is_tree, queries, tree_queries
 from authz.facts.trees import TooLargeError
 from authz.loading import Loader, past_policy
 from authz.nesting import within
@@ -64,7 +64,7 @@ class Sitting:
     seen: dict[str, _Seen] = field(default_factory=dict)
 
 
-@dataclass
+@dataclass(slots=True)
 class Case:
     """A call, and all that has been found out about it."""
 
@@ -75,9 +75,9 @@ class Case:
     revision: tuple[str, str] = "", ""
     root: str = ""
     policy: Policy | None = None
-    findings: list[Finding] = field(default_factory=list)
-    rewritten: list[Operation] = field(default_factory=list)
-    rewrites: list[Rewrite] = field(default_factory=list)
+    findings: Sequence[Finding] = ()
+    rewritten: Sequence[Operation] = ()
+    rewrites: Sequence[Rewrite] = ()
 
     ruling: Ruling = _DENIED
     observed: Ruling = _DENIED
@@ -102,6 +102,10 @@ class Case:
     """For a step: the leases of which its command has spent a use."""
 
     now: int = field(default_factory=lambda: int(time.time()))
+    operations: list[Operation] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.operations = self.call.operations[: MAX_OPERATIONS + 1]
 
     @property
     def key(self) -> str:
@@ -212,49 +216,53 @@ class Judge:
             PolicyError: the policy is missing or invalid.
 
         """
-        call, deadline, known = case.call, sitting.deadline, sitting.seen.get(case.call.token)
-        site = known.site if known else self.site(case.session)
-        case.project = site.project
-        if not self.governs(case.session, site):
+        token, cwd = case.call.token, case.call.cwd
+        if known := sitting.seen.get(token):
+            site = known.site
+        elif not self.governs(case.session, site := self.site(case.session)):
             case.governed, case.ruling, case.observed = False, Ruling(Verdict.ALLOW), Ruling(Verdict.ALLOW)
+        case.project = site.project
+        if not case.governed:
             return
-        _validate(call)
-        case.cwd = os.path.join(site.started_in, call.cwd) if call.cwd else site.started_in
+        _validate(case, cwd)
+        case.cwd = os.path.join(site.started_in, cwd) if cwd else site.started_in
         if known is None:
             ground, standing = self.stand(case.session, site, case.spent)
-            known = sitting.seen[call.token] = _Seen(site, ground, git.revision(site.started_in), standing)
-        ground, case.revision, case.standing = known.ground, known.revision, known.standing
+            known = sitting.seen[token] = _Seen(site, ground, git.revision(site.started_in), standing)
+        _, ground, case.revision, case.standing = known
         if case.standing.spenders and case.key in case.standing.spenders:
             ground, case.standing = self.stand(case.session, site, ALL)
-        weigh(case, ground, self._places.home, deadline)
+        weigh(case, ground, sitting.deadline)
 
 
-def weigh(case: Case, ground: Ground, home: str, deadline: float) -> None:
+def weigh(case: Case, ground: Ground, deadline: float) -> None:
     """Rule on a call on this ground. Raises InputError if an operation is malformed."""
-    given, case.ground, case.policy = case.call.operations, ground, ground.policy
-    case.root, scene = _setting(ground.policy, ground.site, case.cwd, home)
-    case.conclude(_findings(case, given, ground, scene, deadline))
+    case.ground, case.policy = ground, ground.policy
+    case.root, scene = _setting(ground, case.cwd)
+    case.conclude(_Inquiry(case, ground, scene).findings(case.operations, deadline))
     if (rewrites := ground.policy.settings.rewrites) and case.ruling.verdict is not Verdict.DENY:
-        rewritten, case.rewrites = _rewrite(given, rewrites)
+        rewritten, case.rewrites = _rewrite(case.operations, rewrites)
         if case.rewrites:
             case.rewritten = rewritten
-            case.conclude(_findings(case, rewritten, ground, scene, deadline))
+            case.conclude(_Inquiry(case, ground, scene).findings(rewritten, deadline))
 
 
 @lru_cache(maxsize=32)
-def _setting(policy: Policy, site: Site, cwd: str, home: str) -> tuple[str, analysis.Scene]:
-    environment = {"HOME": home, **({"TMPDIR": site.temp_dir} if site.temp_dir else {})}
-    return site.root_of(os.path.normpath(cwd)), analysis.Scene(cwd, environment, _catalog(policy))
+def _setting(ground: Ground, cwd: str) -> tuple[str, analysis.Scene]:
+    site = ground.site
+    environment = {"HOME": ground.places.home, **({"TMPDIR": site.temp_dir} if site.temp_dir else {})}
+    return site.root_of(os.path.normpath(cwd)), analysis.Scene(cwd, environment, _catalog(ground.policy))
 
 
-def _validate(call: Call) -> None:
+def _validate(case: Case, cwd: str) -> None:
+    call = case.call
     if call.fault:
         raise InputError(call.fault)
-    if not 0 < len(call.operations) <= MAX_OPERATIONS:
+    if not 0 < len(case.operations) <= MAX_OPERATIONS:
         raise InputError(f"a call needs from 1 to {MAX_OPERATIONS} operations")
-    if sum(map(Operation.ByteSize, call.operations)) > MAX_CALL_BYTES:
+    if sum(map(Operation.ByteSize, case.operations)) > MAX_CALL_BYTES:
         raise InputError(f"the call is over {MAX_CALL_BYTES >> 20} MiB")
-    if "\0" in call.cwd or len(call.cwd) > operations.MAX_PATH_LENGTH:
+    if "\0" in cwd or len(cwd) > operations.MAX_PATH_LENGTH:
         raise InputError("the working directory is not a path")
 
 
@@ -268,36 +276,42 @@ def _rewrite(given: Sequence[Operation], rewrites: list[Rewrite]) -> tuple[list[
     return rewritten, [rewrites[position] for position in sorted(used)]
 
 
-def _findings(
-    case: Case, given: Sequence[Operation], ground: Ground, scene: analysis.Scene, deadline: float
-) -> list[Finding]:
-    engine, agent, context = ground.policy.engine, case.agent, case.context
+class _Inquiry:
+    """Putting the accesses of one call to Cedar."""
 
-    findings: list[Finding] = []
+    __slots__ = ("_agent", "_context", "_found", "_ground", "_scene")
 
-    def denies(position: int, access: Access, asked: Iterator[Asked]) -> bool:
-        for query, target in asked:
-            findings.append(Finding(position, access, target, query, engine.answer(agent, query, context)))
-            if findings[-1].answer.enforced.verdict is Verdict.DENY:
+    def __init__(self, case: Case, ground: Ground, scene: analysis.Scene) -> None:
+        self._agent, self._context, self._ground, self._scene = case.agent, case.context, ground, scene
+        self._found: list[Finding] = []
+
+    def findings(self, given: Sequence[Operation], deadline: float) -> list[Finding]:
+        found, trees, silent = self._found, [], []
+        for position, operation in enumerate(given):
+            before = len(found)
+            for access in operations.accesses(operation, self._scene):
+                if not self._denies(position, access) and is_tree(access.resource):
+                    trees.append((position, access))  # noqa: PERF401 - the test has an effect
+            if len(found) == before:
+                silent.append(position)
+        # Trees come last and alone have a time limit, so that no slow walk can hide a plain deny.
+        for position, access in trees:
+            try:
+                self._denies(position, access, tree_queries(access, self._ground, self._scene.cwd, deadline))
+            except TooLargeError:
+                self._denies(position, _OUT_OF_TIME)
+                break
+        for position in sorted(set(silent) - {finding.operation for finding in found}) if silent else ():
+            self._denies(position, _idle(given[position], self._context.tool))
+        return found
+
+    def _denies(self, position: int, access: Access, asked: Iterable[Asked] | None = None) -> bool:
+        for query, target in queries(access, self._ground, self._scene.cwd) if asked is None else asked:
+            answer = self._ground.policy.engine.answer(self._agent, query, self._context)
+            self._found.append(Finding(position, access, target, query, answer))
+            if answer.enforced.verdict is Verdict.DENY:
                 return True
         return False
-
-    def by_itself(position: int, access: Access) -> bool:
-        return denies(position, access, queries(access, ground, scene.cwd))
-
-    found = [(n, access) for n, operation in enumerate(given) for access in operations.accesses(operation, scene)]
-    # Trees come last and alone have a time limit, so that no slow walk can hide a plain deny.
-    for position, access in [(n, access) for n, access in found if not by_itself(n, access)]:
-        try:
-            denies(position, access, tree_queries(access, ground, scene.cwd, deadline))
-        except TooLargeError:
-            by_itself(position, _OUT_OF_TIME)
-            break
-    asked = {finding.operation for finding in findings}
-    for position in range(len(given)) if len(asked) < len(given) else ():
-        if position not in asked:
-            by_itself(position, _idle(given[position], case.call.tool))
-    return findings
 
 
 def _idle(operation: Operation, tool: str) -> Access:

@@ -48,10 +48,10 @@ def absolute(path: str, scene: analysis.Scene) -> list[str]:
     """A host's tool takes `~/` for home. Where the directory is named `~`, it may not."""
     if not path or UNKNOWN in path or len(path) > MAX_PATH_LENGTH:
         raise InputError(f"a path is empty, holds a NUL character, or is over {MAX_PATH_LENGTH} characters")
-    if f"{path}/".startswith("~/"):
-        literal = os.path.join(scene.cwd, path)
+    literal = path if path[0] == "/" else f"{scene.cwd.rstrip('/')}/{path}"
+    if path[:2] in {"~", "~/"}:
         return [scene.env["HOME"] + path[1:], *([literal] if os.path.lexists(f"{scene.cwd}/~") else [])]
-    return [os.path.join(scene.cwd, path)]
+    return [literal]
 
 
 def _file(action: Action, path: str, scene: analysis.Scene) -> list[Access]:

@@ -3,25 +3,26 @@
 import os
 import pwd
 import socket
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import lru_cache
 
-from authz.access import Command, File
+from authz.access import Command, Resource
 from authz.analysis import outline
+from authz.facts.queries import is_tree
 from authz.policy.engine import Cause, Ruling
 from authz.policy.query import Query, plain
 from authz.service.judge import Case, Finding
-from authz.service.wording import deciding, rule_of, safe
+from authz.service.wording import rewriting, rule_of, safe
 from authz.store.chain import Body
 from authz.text import label, one_line
 from authz.v1.authz_pb2 import Operation, Session
-from authz.verdict import Verdict
 from authz.wire import plain_rules
 
 MAX_LISTED = 200
 MAX_COMMAND_LENGTH = 2000
 MAX_WORDS = 50
 
+_OPTIONAL = ("failure", "rewritten", "accesses_left_out", "approval", "approver", "via", "turn")
 _HOSTNAME = socket.gethostname()
 
 
@@ -33,35 +34,38 @@ def os_user() -> str:
         return str(os.geteuid())
 
 
-def body(case: Case, verdict: Verdict, user: str) -> Body:
-    call, observed, listed = case.call, case.observed, _listed(case.findings)
-    place = case.project, case.cwd, case.root, *case.revision
+def body(case: Case, user: str) -> Body:
+    call, ruling, observed, listed = case.call, case.ruling, case.observed, _listed(case.findings)
     found = {
-        "verdict": verdict,
+        "verdict": case.verdict,
         "tool": label(call.tool),
-        "operations": _operations(call.operations),
-        "rules": plain_rules(deciding(case)) if case.rewrites else _rules(case.ruling.causes),
-        "accesses": [_access(finding) for finding in listed],
+        "operations": list(map(described, case.operations[:MAX_LISTED])),
+        "rules": _rules(ruling.causes),
+        "accesses": list(map(_access, listed)),
         "policy_version": case.policy.version if case.policy else "",
         "call": label(call.id),
         "permission_mode": label(call.permission_mode),
-        **_whence(user, case.session.SerializeToString(), *place),
+        **_whence(user, case.session.SerializeToString(), (case.project, case.cwd, case.root), case.revision),
     }
-    if observed.verdict is not case.ruling.verdict:
+    if case.rewrites:
+        found["rules"] = _rules(ruling.causes) + plain_rules(rewriting(case))
+    if observed.verdict is not ruling.verdict:
         found |= {"observed": observed.verdict, "observed_rules": _rules(observed.causes)}
-    optional = {
-        "failure": case.failure,
-        "rewritten": case.rewritten and _operations(case.rewritten),
-        "accesses_left_out": len(case.findings) - len(listed),
-        "approval": case.approval,
-        "approver": case.approver,
-        "via": case.via,
-        "turn": label(call.turn),
-    }
+    optional = (
+        case.failure,
+        [described(operation) for operation in case.rewritten[:MAX_LISTED]] if case.rewritten else None,
+        len(case.findings) - len(listed),
+        case.approval,
+        case.approver,
+        case.via,
+        label(call.turn),
+    )
+    if any(optional):
+        found |= _given(dict(zip(_OPTIONAL, optional, strict=True)))
     if (standing := case.standing).name:
-        optional |= {"role": standing.role, "worker": standing.worker, "task": standing.task}
-        optional["work"] = standing.work.plain()  # type: ignore[assignment]
-    return found | _given(optional) if any(optional.values()) else found
+        work = standing.work.plain()
+        found |= _given({"role": standing.role, "worker": standing.worker, "task": standing.task, "work": work})
+    return found
 
 
 def _given(fields: Body) -> Body:
@@ -69,9 +73,9 @@ def _given(fields: Body) -> Body:
 
 
 @lru_cache(maxsize=256)
-def _whence(user: str, serialised: bytes, *place: str) -> Body:
+def _whence(user: str, serialised: bytes, place: tuple[str, str, str], revision: tuple[str, str]) -> Body:
     """Who calls, and where. Like the other kept parts, it is shared between records and must not be changed."""
-    session, (project, cwd, root, repository, commit) = Session.FromString(serialised), place
+    session, (project, cwd, root), (repository, commit) = Session.FromString(serialised), place, revision
     optional = {
         "root": safe(root, 1000) if root != project else "",
         "subagent": label(session.subagent_id),
@@ -95,13 +99,13 @@ def _rules(causes: tuple[Cause, ...]) -> list[dict[str, str]]:
     return plain_rules(map(rule_of, causes))
 
 
-def _operations(operations: Iterable[Operation]) -> list[Body]:
-    listed = zip(range(MAX_LISTED), operations, strict=False)
-    return [{"kind": operation.WhichOneof("kind") or "", "target": summary(operation)} for _, operation in listed]
+def described(operation: Operation) -> Body:
+    kind = operation.WhichOneof("kind") or ""
+    return {"kind": kind, "target": _summary(operation, kind)}
 
 
-def summary(operation: Operation) -> str:
-    match kind := operation.WhichOneof("kind"):
+def _summary(operation: Operation, kind: str) -> str:
+    match kind:
         case "exec":
             return safe(outline(operation.exec), MAX_COMMAND_LENGTH)
         case "use":
@@ -110,12 +114,12 @@ def summary(operation: Operation) -> str:
             return safe(" ".join([operation.search.path or ".", *operation.search.globs]))
         case "code":
             return safe(operation.code.language)
-        case "patch" | None:
+        case "patch" | "":
             return ""
     return safe(getattr(operation, kind), 1000)
 
 
-def _listed(findings: list[Finding]) -> list[Finding]:
+def _listed(findings: Sequence[Finding]) -> Sequence[Finding]:
     """The first ones, and after them those that put a new question to Cedar or were stopped."""
     if len(findings) <= MAX_LISTED:
         return findings
@@ -130,8 +134,9 @@ def _listed(findings: list[Finding]) -> list[Finding]:
 
 
 def _access(finding: Finding) -> Body:
-    query, ruling, target = finding.query, finding.answer.enforced, safe(finding.target, 1000)
-    if isinstance(command := finding.access.resource, Command):
+    _, access, target, query, (ruling, _) = finding
+    target = safe(target, 1000)
+    if isinstance(command := access.resource, Command):
         words = {
             "subcommand": _word(command.subcommand, target),
             "pushes_to": safe(str(dict(query.attributes)["pushes_to"])),
@@ -141,7 +146,7 @@ def _access(finding: Finding) -> Body:
         found = _question(query._replace(attributes=()), ruling) | {"attributes": words}
     else:
         found = _question(query, ruling)
-    return {"action": query.action, "target": target, **found, **_reach(finding)}
+    return {"action": query.action, "target": target, **found, **_reach(access.resource, query)}
 
 
 @lru_cache(maxsize=1024)
@@ -156,13 +161,12 @@ def _question(query: Query, ruling: Ruling) -> Body:
     }
 
 
-def _reach(finding: Finding) -> Body:
+def _reach(resource: Resource, query: Query) -> Body:
     """The paths beside its target that a glob of some later policy could match."""
-    match finding.access.resource:
-        case Command(script=str(script)):
-            return {"script": safe(os.path.normpath(script), 1000)}
-        case File(contents=str()) as file if file.select or ("directory", True) in finding.query.attributes:
-            return {"tree": safe(os.path.normpath(file.path), 1000)}
+    if isinstance(resource, Command) and resource.script is not None:
+        return {"script": safe(os.path.normpath(resource.script), 1000)}
+    if is_tree(resource) and (resource.select or ("directory", True) in query.attributes):
+        return {"tree": safe(os.path.normpath(resource.path), 1000)}
     return {}
 
 

@@ -32,7 +32,7 @@ def plain(token: str, cwd: str, tool: str, command: str) -> Ticket:
 
 def granted(case: Case) -> Ticket:
     """As it stands once a human has agreed to whatever the call asks."""
-    command = "\n".join(operation.exec for operation in case.rewritten or case.call.operations if operation.exec)
+    command = "\n".join(operation.exec for operation in case.rewritten or case.operations if operation.exec)
     ticket = plain(case.call.token, case.cwd, case.call.tool, command)
     approved, changed, programs = set(), {Action.WRITE: set[bytes](), Action.DELETE: set[bytes]()}, set()
     leased: set[bytes] = set()

@@ -23,12 +23,12 @@ def safe(text: str, length: int = 300) -> str:
     if len(text) > 2 * length + 200:
         # The word at the cut goes too: half a secret is not recognised.
         text = re.sub(r"(?<![\w+/=-])[\w+/=-]{1,200}\Z", "", text[: 2 * length]) + "…"
-    return shortened(_redacted(text), length)
+    return _redacted(text, length)
 
 
 @lru_cache(maxsize=2048)
-def _redacted(text: str) -> str:
-    return one_line(redact(text.replace(UNKNOWN, "<?>")))
+def _redacted(text: str, length: int) -> str:
+    return shortened(one_line(redact(text.replace(UNKNOWN, "<?>"))), length)
 
 
 @lru_cache(maxsize=1024)
@@ -37,9 +37,8 @@ def rule_of(cause: Cause) -> Rule:
     return Rule(id=one_line(cause.id), reason=cause.reason, layer=cause.layer, source=one_line(source))
 
 
-def deciding(case: Case) -> list[Rule]:
-    rewrites = [Rule(id=rewrite.id, reason=rewrite.reason, layer="rewrite") for rewrite in case.rewrites]
-    return [*map(rule_of, case.ruling.causes), *rewrites]
+def rewriting(case: Case) -> list[Rule]:
+    return [Rule(id=rewrite.id, reason=rewrite.reason, layer="rewrite") for rewrite in case.rewrites]
 
 
 def message(case: Case, verdict: Verdict, record_id: str) -> str:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping
 from datetime import datetime
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from cryptography.exceptions import InvalidSignature
@@ -18,6 +19,7 @@ from authz.text import microseconds
 Body = dict[str, Any]
 
 COLUMNS = ("id", "time_us", "kind", "verdict", "session", "workspace", "call")
+_LINES, _stored = "\n%s" * len(COLUMNS), itemgetter(*COLUMNS)
 
 
 class Link(NamedTuple):
@@ -34,7 +36,7 @@ class Checkpoint(NamedTuple):
 
 def preface(salt: str, stored: Mapping[str, Any]) -> str:
     """The salt and the `COLUMNS`, a line each. Covering those spares verification from parsing bodies."""
-    return "\n".join([salt, *[str(stored[name]) for name in COLUMNS]])
+    return f"{salt}{_LINES % _stored(stored)}"
 
 
 def digest(preface: str, body: str) -> str:
@@ -50,7 +52,10 @@ def columns(body: Mapping[str, Any]) -> dict[str, Any]:
     return {
         "id": body["id"],
         "time_us": _microseconds(body["time"]),
-        **{key: body.get(key, "") for key in ("kind", "verdict", "session", "workspace")},
+        "kind": body.get("kind", ""),
+        "verdict": body.get("verdict", ""),
+        "session": body.get("session", ""),
+        "workspace": body.get("workspace", ""),
         "call": body.get("decision") or body.get("call", ""),
     }
 

@@ -1,12 +1,15 @@
 """Writing the decision log."""
 
+import itertools
 import json
 import os
+import secrets
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Protocol
 
+import orjson
 from sqlalchemy import Connection, Table, insert, select, update
 
 from authz import clock
@@ -19,11 +22,20 @@ from authz.text import timestamp
 
 RECORD_VERSION = 1
 
-_compact = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_serial = itertools.count(secrets.randbits(32))
 
 
 def new_id() -> str:
-    return os.urandom(8).hex()
+    """Its first half counts up, so that the index of ids grows in one place and not on a page for each."""
+    return f"{next(_serial) & 0xFFFFFFFF:08x}{os.urandom(4).hex()}"
+
+
+def _encoded(body: Body) -> str:
+    """Always ASCII. orjson is ten times quicker, but has no escapes, and refuses a file name that is not UTF-8."""
+    try:
+        return orjson.dumps(body).decode("ascii")
+    except (TypeError, UnicodeDecodeError):
+        return json.dumps(body, separators=(",", ":"))
 
 
 class Entry:
@@ -40,12 +52,11 @@ class Entry:
 
     def append(self, kind: str, fields: Body, record_id: str = "") -> None:
         body = {"version": RECORD_VERSION, "id": record_id or new_id(), "kind": kind, "time": self._time, **fields}
-        text, salt = _compact(body), os.urandom(16).hex()
-        columns = chain.columns(body)
-        digest, seq = chain.digest(chain.preface(salt, columns), text), self.head.seq + 1
-        self.head = Link(seq, chain.link_hash(self._machine, seq, self.head.hash, digest))
-        stored = {"machine": self._machine, "seq": seq, "hash": self.head.hash, "salt": salt, "digest": digest}
-        self.rows.append({**columns, **stored, "body": text})
+        row, text, salt, seq = chain.columns(body), _encoded(body), os.urandom(16).hex(), self.head.seq + 1
+        digest = chain.digest(chain.preface(salt, row), text)
+        self.head = head = Link(seq, chain.link_hash(self._machine, seq, self.head.hash, digest))
+        row.update(machine=self._machine, seq=seq, hash=head.hash, salt=salt, digest=digest, body=text)
+        self.rows.append(row)
 
 
 class Journal(Protocol):

@@ -22,7 +22,7 @@ from authz.policy.compile import Policy
 from authz.policy.documents import Document, OneOrMore, read_yaml
 from authz.policy.engine import GOVERNANCE, Answer
 from authz.policy.query import Query, Work, file_query
-from authz.service import approvals, wording
+from authz.service import approvals
 from authz.service.judge import BUDGET_S, Case, weigh
 from authz.text import one_line
 from authz.v1 import authz_pb2 as pb
@@ -197,7 +197,7 @@ def _heard(wanted: Expectation, kind: str, target: str, staged: Candidate, polic
     if kind in _SUPPOSED:
         case.ruling, case.observed = _supposed(wanted, kind, target, case, ground)
         return case
-    weigh(case, ground, home, time.monotonic() + BUDGET_S)
+    weigh(case, ground, time.monotonic() + BUDGET_S)
     if wanted.approver and wanted.profile:
         raise InputError("nobody approves in an unattended run: drop `approver` or `profile`")
     if wanted.approver and case.ruling.verdict is Verdict.ASK:
@@ -218,9 +218,8 @@ def _supposed(wanted: Expectation, kind: str, target: str, case: Case, ground: G
 
 
 def _compared(result: Result, wanted: Expectation, case: Case) -> Result:
-    deciding = [rule.id for rule in wording.deciding(case)] + [c.id for c in case.observed.causes] * bool(
-        wanted.observed
-    )
+    deciding = [cause.id for cause in case.ruling.causes] + [rewrite.id for rewrite in case.rewrites]
+    deciding += [cause.id for cause in case.observed.causes] if wanted.observed else []
     observed = case.observed.verdict
     if case.verdict is wanted.expect and set(wanted.rule) <= set(deciding) and wanted.observed in {None, observed}:
         causes = (*case.ruling.causes, *case.observed.causes)

@@ -149,9 +149,9 @@ def test_the_kernels_shortcut_gives_the_names_that_walking_a_path_gives(gate, mo
     given += ["/", "/proc/self/cwd/.env", "/dev/stdin", "/dev/fd/0", f"/proc/{os.getpid()}/root{gate.workspace}"]
 
     def found():
-        return [paths.spellings(path, str(gate.workspace), follow=follow) for path in given for follow in (True, False)]
+        return [paths.look(path, str(gate.workspace), follow=follow) for path in given for follow in (True, False)]
 
     quick = found()
-    assert paths.surely_none(f"{gate.workspace}/src/missing.py")
-    monkeypatch.setattr(paths, "surely_none", lambda _: False)
+    assert paths.plainly_directory(f"{gate.workspace}/src/missing.py") is False
+    monkeypatch.setattr(paths, "plainly_directory", lambda _: None)
     assert quick == found()
