@@ -1,6 +1,7 @@
 """One of the service's sockets, as its clients see it."""
 
 import threading
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +14,9 @@ from authz.errors import InputError, ServiceError
 
 TIMEOUT_S = 9.0
 START_S = 30.0
+
+_PAUSES_S = (0.0, 0.1, 0.4)
+"""Before each further try. A new service may have taken the socket, and a killed one seems alive for a moment."""
 
 _OPTIONS = [
     *wire.OPTIONS,
@@ -39,16 +43,19 @@ class Connection:
 
         A `patient` call has no deadline, and is sent only once.
         """
-        for last in (False, True):
-            stubs = self._open()
+        pauses = [] if patient else [*_PAUSES_S] if self._start else [0.0]
+        while True:
+            stubs, sent = self._open(), time.monotonic()
             try:
                 return stubs[method](request, timeout=None if patient else self._timeout_s, metadata=self._metadata)
             except grpc.RpcError as error:
-                # A new service may have taken the socket.
-                if self._lost(error, stubs) and not (last or patient):
-                    continue
-                raise self._explained(error) from None
-        raise AssertionError
+                # gRPC sets its deadline by the wall clock, so one that came early means that the clock has jumped.
+                early = (
+                    error.code() is grpc.StatusCode.DEADLINE_EXCEEDED and time.monotonic() - sent < self._timeout_s / 2
+                )
+                if not ((self._lost(error, stubs) or early) and pauses):
+                    raise self._explained(error) from None
+            time.sleep(pauses.pop(0))
 
     def stream(self, method: str, request: Message | Iterator[Message]) -> Iterator[Any]:
         """As `call`, with no deadline and no second try."""

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import time
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
@@ -23,8 +22,6 @@ from hooks.adapter import Adapter, Invocation, Reply
 from hooks.briefing import briefing
 from hooks.calls import ToolCall
 from hooks.rescue import NOTED
-
-_REPORT_PAUSES_S = (0.05, 0.2, 0)
 
 
 class Relay:
@@ -135,15 +132,12 @@ class Relay:
 
     def _report(self, token: str, call: ToolCall) -> None:
         outcome = pb.OUTCOME_FAILED if call.failed else pb.OUTCOME_RAN
-        request = pb.ReportOutcomeRequest(token=token, call_id=call.id, outcome=outcome)
-        for pause_s in _REPORT_PAUSES_S:
-            try:
-                self._connection.call("ReportOutcome", request)
-            except ServiceError as error:
-                structlog.get_logger().warning("outcome not recorded", error=str(error))
-                time.sleep(pause_s)
-            else:
-                return
+        try:
+            self._connection.call(
+                "ReportOutcome", pb.ReportOutcomeRequest(token=token, call_id=call.id, outcome=outcome)
+            )
+        except ServiceError as error:
+            structlog.get_logger().warning("outcome not recorded", error=str(error))
 
     def _start(self, adapter: Adapter, call: ToolCall, event: Event) -> Reply:
         limits = self._connection.call("GetCapabilities", pb.GetCapabilitiesRequest(token=event.token))

@@ -4,17 +4,23 @@ import json
 import os
 import signal
 import sys
+import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import NoReturn
 
-from authz.autostart import ensure_running, socket_path
+from authz.autostart import ensure_running, run_directory, socket_path
 from enforcement.sandbox.order import is_inside
 
 ATTEMPTS = 3
+LATE_S = 300
 
 NOTED = ("prompt", "rest")
 """Phases that decide nothing. A failure there must not keep the user from speaking, or the agent from stopping."""
+
+_owed: list[Callable[[], NoReturn]] = []
+"""Delivers the report of a call that has run. Refusing cannot undo that call, so the report must still arrive."""
 
 
 def refusal(message: str) -> str:
@@ -30,7 +36,28 @@ def refuse(cause: object) -> NoReturn:
     for descriptor, text in ((1, refusal(message)), (2, message)):
         with suppress(OSError):
             os.write(descriptor, text.encode(errors="replace"))
+    with suppress(OSError):
+        if _owed and not os.fork():
+            _owed[0]()
     os._exit(2)
+
+
+def _report_late(directory: str, request: bytes, exchange: Callable[[str, bytes], None]) -> NoReturn:
+    """From memory, as the payload may hold secrets. It starts no daemon, for a human may have stopped it."""
+    try:
+        os.setsid()
+        for descriptor in range(3):
+            os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+        # The starter's lock may be among these.
+        os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+        os.chdir(directory)
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(LATE_S)
+        while True:
+            exchange("hook.sock", request)
+            time.sleep(0.5)
+    finally:
+        os._exit(0)
 
 
 def timed_out() -> NoReturn:
@@ -54,6 +81,8 @@ def start_and_retry(state: str, request: bytes, exchange: Callable[[str, bytes],
     """A daemon that is being replaced drops the call, so there are several tries. The shim's alarm ends them."""
     if is_inside():
         _through_the_door(request)
+    if sys.argv[-1] == "after":
+        _owed.append(partial(_report_late, run_directory(state), request, exchange))
     for _ in range(ATTEMPTS):
         ensure_running(state, 60)
         exchange(socket_path(state, "hook"), request)

@@ -11,7 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from authz.autostart import take_lock
 from authz.wire import MAX_CALL_BYTES
+from tests.sandbox.agent import eventually
 from tests.scratch import put
 
 READ = "Read", {"file_path": "README.md"}
@@ -53,6 +55,15 @@ def test_a_daemon_that_cannot_start_denies_with_the_cause(guarded):
     assert done.returncode == 2
     assert json.loads(done.stdout)["decision"] == "block"
     assert b"file is not a database" in done.stderr
+
+
+def test_the_outcome_of_a_call_waits_for_a_daemon_that_is_slow_to_start(guarded):
+    assert guarded.hook(*READ, tool_use_id="late") == ("allow", "")
+    guarded.stop()
+    with open(take_lock(str(guarded.state))):
+        done = guarded.send(guarded.payload(*READ, "PostToolUse", tool_use_id="late"), "PostToolUse")
+    assert b"no answer in time" in done.stderr
+    eventually(lambda: guarded.json("log")[0].get("outcome") == "ran")
 
 
 def test_a_missing_interpreter_denies(guarded):

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 import grpc
 import pytest
@@ -46,6 +47,15 @@ def test_every_form_gives_the_same_verdicts_and_all_but_a_dry_run_are_logged(gua
     ]
     assert len(client.check_batch([("read", f"{n}.py") for n in range(2100)])) == 2100
     assert len(guarded.json("log")) == 2115
+
+
+def test_a_clock_that_jumps_as_a_call_is_sent_does_not_time_it_out(guarded, client, monkeypatch):
+    token, behind = client.token, [time.time() - 3600]
+    host = Connection(str(guarded.state), "host", start=False)
+    host.call("GetCapabilities", pb.GetCapabilitiesRequest(token=token))
+    monkeypatch.setattr(grpc._channel, "_deadline", lambda timeout: (behind or [time.time()]).pop() + timeout)  # noqa: SLF001
+    assert host.call("GetCapabilities", pb.GetCapabilitiesRequest(token=token)).policy_version
+    assert not behind
 
 
 def test_the_client_outlives_a_daemon_and_denies_while_it_hangs(guarded, client):
