@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
+from itertools import groupby
 
 from authz.access import UNKNOWN
 from authz.facts.links import plainly_directory
@@ -89,13 +91,26 @@ def aliases(watch: Watch, places: frozenset[str], project: str) -> tuple[tuple[s
 
     With `~/.ssh` linked to `~/dotfiles/ssh`, a rule on the first must hold for the second.
     """
-    found = []
-    for directory in sorted({os.path.dirname(place) for place in places} | {project}):
-        if not os.path.isdir(directory) or not os.access(directory, os.R_OK):
-            continue
-        watch.see(directory)
-        # It may have been a placeholder of the sandbox.
-        with suppress(FileNotFoundError), os.scandir(directory) as entries:
-            links = [e.path for e in entries if e.is_symlink() and (directory == project or e.path in places)]
-            found += [(os.path.realpath(link), link) for link in links]
-    return tuple(sorted(found))
+    links = []
+    for directory, names in (_by_directory(places) | {project: None}).items():
+        if os.access(f"{directory}/", os.R_OK):
+            watch.see(directory)
+            links += _links_in(directory, names)
+    return tuple(sorted((os.path.realpath(link), link) for link in links))
+
+
+@lru_cache(maxsize=32)
+def _by_directory(places: frozenset[str]) -> dict[str, frozenset[str] | None]:
+    grouped = groupby(sorted(places, key=os.path.dirname), os.path.dirname)
+    return {directory: frozenset(paths) for directory, paths in grouped}
+
+
+@watched
+def _links_in(watch: Watch, directory: str, paths: frozenset[str] | None) -> list[str]:
+    """Among `paths`, or all of its entries. Kept for each directory, as the project's and /tmp change all the time."""
+    watch.see(directory)
+    if paths is not None:
+        return list(filter(os.path.islink, paths))
+    with suppress(FileNotFoundError), os.scandir(directory) as entries:
+        return [entry.path for entry in entries if entry.is_symlink()]
+    return []

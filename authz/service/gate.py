@@ -178,12 +178,13 @@ class Gate:
             if found is None:
                 return
             fields = {"decision": found.id, "outcome": "ran" if outcome == pb.OUTCOME_RAN else "failed"}
-            if json.loads(found.body).get("approval"):
+            decided = json.loads(found.body)
+            if decided.get("approval"):
                 approvals.close_repeat(entry.connection, session.id, call_id)
             elif found.verdict == Verdict.ASK:
                 fields["approver"] = f"{self.user}, at the prompt of {session.host}"
             entry.append("outcome", fields)
-            spending.finish(Sheet(self.books, json.loads(found.body)["workspace"], entry), name_of(session), call_id)
+            spending.finish(Sheet(self.books, decided["workspace"], entry), name_of(session), call_id)
 
     def answer(self, approval_id: str, seconds: int, *, approve: bool, by: str = "") -> Body:
         """A human's answer to an approval. Unless the hub names one, it is the user that the service runs as."""

@@ -59,9 +59,10 @@ class Rights:
 
     @property
     def identity(self) -> Hashable:
-        """The same for any two commands that stand alike to every path."""
+        """The same for any two commands that stand alike to every path, whatever each has `made`."""
         ticket = Ticket.FromString(self.ticket.SerializeToString())
         ticket.token = ticket.cwd = ticket.command = ""
+        ticket.ClearField("writes")
         asking = self.ground.policy.engine.key(
             self._agent, file_query(Action.READ, frozenset(), directory=False), self._plain
         )
@@ -81,6 +82,12 @@ class Rights:
         approved = {path for path in named if not self._in_place(path)}
         missing = {path for path in self._hooks.paths if not os.path.lexists(path)}
         return approved | missing | self._checkouts.paths
+
+    @property
+    def made(self) -> set[str]:
+        """The paths that it is expected to make, and the directories on the way to them."""
+        expected = self.entries | set(map(os.fsdecode, self.ticket.writes))
+        return {above for path in expected for above in git.ancestors(path)}
 
     @property
     def hooks(self) -> set[str]:

@@ -59,7 +59,7 @@ def walls_for(rights: Rights) -> "Walls":
     """Working them out takes longer than starting the command, so they are kept until the disk says otherwise."""
     borders, key = _borders(rights.ground).current(), rights.identity
     walls = _kept.get(key)
-    if walls is None or walls.borders != borders or not walls.disk.holds():
+    if walls is None or walls.borders != borders or not walls.suit(rights.made) or not walls.disk.holds():
         if len(_kept) >= KEPT_PLANS:
             _kept.clear()
         walls = _kept[key] = Walls(rights, borders)
@@ -73,6 +73,7 @@ class Walls:
         self._kinds: dict[str, Kind] = {}
         self._missing: set[str] = set()
         self._links: list[str] = []
+        self._expected, self._asked = rights.made, set[str]()
         self._caches = set(self._find_caches())
         absent = self._gather()
         self._follow_links()
@@ -80,6 +81,14 @@ class Walls:
         self._reserve(absent)
         self.needed = self._needed()
         self.programs = dict(self._find_programs())
+
+    def suit(self, made: set[str]) -> bool:
+        """Whether they would be the same for a command that makes these paths."""
+        return self._asked.isdisjoint(made ^ self._expected)
+
+    def _made(self, path: str) -> bool:
+        self._asked.add(path)
+        return path in self._expected
 
     def _needed(self) -> list[Wall]:
         """Step 5."""
@@ -178,21 +187,19 @@ class Walls:
 
     def _reserve(self, absent: Iterable[str]) -> None:
         """Step 4. The placeholder goes on the first name that is missing, unless the command makes that itself."""
-        rights = self._rights
-        expected = rights.entries | set(map(os.fsdecode, rights.ticket.writes))
-        made = {above for path in expected for above in git.ancestors(path)}
+        rights, made = self._rights, self._made
         for path in self._caches | rights.own | set(filter(self._has_no_link, rights.leased)):
             if not self.disk.type(path) and rights.kind(path, directory=True) is Kind.WRITABLE:
                 self._kinds[path] = Kind.WRITABLE
                 self._missing.add(path)
         for path in (f"{root}/{name}" for root in rights.working for name in known().closed):
-            if path not in made and self.disk.is_directory(path) and self.at(path) is Kind.WRITABLE:
+            if self.disk.is_directory(path) and self.at(path) is Kind.WRITABLE and not made(path):
                 self._spell_out(path, Kind.READ_ONLY)
         for path in sorted(absent):
-            if self._around(path) is not Kind.WRITABLE or path in made or path in self._missing:
+            if self._around(path) is not Kind.WRITABLE or path in self._missing or made(path):
                 continue
             missing = [above for above in git.ancestors(path) if not self.disk.type(above)]
-            first = next((above for above in reversed(missing) if above not in made | self._missing), path)
+            first = next((above for above in reversed(missing) if above not in self._missing and not made(above)), path)
             if self.disk.is_directory(os.path.dirname(missing[-1])) and self._worth_reserving(path, missing[-1]):
                 self._kinds[first] = Kind.READ_ONLY
                 self._missing.add(first)

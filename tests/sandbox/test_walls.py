@@ -171,6 +171,20 @@ def test_new_secrets_and_policy_edits_apply_to_the_next_command(agent):
         assert agent.script(command).returncode == 1, command
 
 
+def test_walls_are_shared_only_by_commands_whose_new_paths_make_no_difference(agent):
+    attempt = put(agent.temp / "attempt.sh", "mkdir -p .github/other")
+
+    def makes(directory):
+        done = agent.bash(f"mkdir -p {directory} && echo x > {directory}/notes.md; bash {attempt}")
+        eventually(lambda: not agent.placeholders())
+        made = (agent.workspace / directory / "notes.md").exists()
+        agent.sh(f"rm -rf {directory} .github")
+        return made, done.returncode == 0
+
+    agent.sh("rm -rf .github")
+    assert [makes(name) for name in ("one", "two", ".github", "three")] == [(True, n == 2) for n in range(4)]
+
+
 def test_an_approved_call_gets_just_what_it_asked(agent):
     greedy = put(agent.temp / "greedy.sh", "echo x >> ~/.bashrc; echo x >> .github/workflows/ci.yml; cat .env; true")
     agent.bash(f"echo mine > .github/workflows/new.yml; echo mine > ~/note; bash {greedy}", verdict="ask")
