@@ -22,7 +22,7 @@ from authz.work.desk import Desk, RefusedError, verb
 from authz.work.fields import Name, Seconds, digest
 from authz.work.models import Lease, Worker
 from authz.work.standing import GATE_ROLE, check_enforced, launched, stand, writers
-from authz.work.tasks import moves
+from authz.work.tasks import looking, moves
 from authz.work.tasks.model import Task
 
 PLAN_LIFETIME = timedelta(minutes=15)
@@ -137,7 +137,7 @@ def _profile(desk: Desk, order: Order) -> WorkerProfile:
 
 
 def _task(desk: Desk, order: Order) -> Task | None:
-    return desk.view.get(Task, order.task) if order.task else None
+    return looking.unended(desk, order.task) if order.task else None
 
 
 def _worktree(desk: Desk, order: Order, task: Task | None) -> str:

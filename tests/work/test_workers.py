@@ -226,3 +226,17 @@ def test_a_lease_ends_with_the_plan_that_it_was_for(office):
     office.wait(900)
     office.service.keep_house()
     assert office("lease.list") == []
+
+
+def test_no_worker_is_planned_or_launched_for_a_task_that_has_ended(office):
+    task, _ = office.started()
+    plan = office.plan("developer", task=task)
+    office("task.cancel", task=task, reason="It is not needed.")
+    order = {"profile": "reviewer", "task": task}
+    for step in (
+        lambda: office("worker.draft", order=order),
+        lambda: office.plan(**order),
+        lambda: launch(office, plan),
+    ):
+        with pytest.raises(InputError, match=f"task `{task}` is cancelled"):
+            step()
