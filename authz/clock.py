@@ -4,6 +4,7 @@ import json
 import os
 import time
 from contextlib import suppress
+from functools import cache
 
 from authz.files import replace_file
 
@@ -31,8 +32,8 @@ def set_back(offset_us: int) -> tuple[int, int]:
 
 def anchor(state: str, known_us: int) -> None:
     """Once in each boot, note a time that has surely come. Raises OSError if it cannot be noted."""
-    if _anchored(state).get("boot") != _boot():
-        noted = {"version": 1, "boot": _boot(), "known_us": min(known_us, now_us()), "uptime_us": uptime_us()}
+    if _anchored(state).get("boot") != boot_id():
+        noted = {"version": 1, "boot": boot_id(), "known_us": min(known_us, now_us()), "uptime_us": uptime_us()}
         replace_file(_path(state), json.dumps(noted))
 
 
@@ -40,7 +41,7 @@ def trusted_us(state: str) -> int:
     """What pruning goes by: no later than the anchor, plus the time that has really passed since."""
     match _anchored(state):
         case {"boot": boot, "known_us": int(known_us), "uptime_us": int(since_us)}:
-            return min(now_us(), known_us + (uptime_us() - since_us if boot == _boot() else 0))
+            return min(now_us(), known_us + (uptime_us() - since_us if boot == boot_id() else 0))
     return now_us()
 
 
@@ -54,8 +55,9 @@ def _anchored(state: str) -> dict[str, object]:
     return {}
 
 
-def _boot() -> str:
-    """Where boots have no names, each daemon counts as one."""
+@cache
+def boot_id() -> str:
+    """Where boots have no names, each process counts as one."""
     with suppress(OSError), open("/proc/sys/kernel/random/boot_id", encoding="ascii") as file:
         return file.read().strip()
     return str(os.getpid())

@@ -12,6 +12,9 @@ PACKAGES = ("authz", "cedargate", "enforcement", "hooks", "policies")
 SHIPPED_POLICIES = os.path.join(INSTALLED_AT, "policies")
 PROJECT_LAYER = ".cedargate"
 
+SYSTEM_PATH = "/usr/bin:/bin:/usr/local/bin:/opt/homebrew/bin:/run/current-system/sw/bin"
+"""Where the programs that Cedargate runs are looked for. An agent may be able to write to a directory on the PATH."""
+
 
 @dataclass(frozen=True)
 class Places:

@@ -4,19 +4,14 @@ import os
 import signal
 from collections.abc import Collection
 from contextlib import suppress
-from functools import cache
 from typing import NamedTuple
+
+from authz.clock import boot_id
 
 
 class Status(NamedTuple):
     parent: int
     start: str
-
-
-@cache
-def _boot() -> str:
-    with open("/proc/sys/kernel/random/boot_id", encoding="ascii") as file:
-        return file.read().strip()
 
 
 def status(pid: int) -> Status | None:
@@ -26,7 +21,7 @@ def status(pid: int) -> Status | None:
             fields = file.read().rpartition(b")")[2].split()
     except OSError:
         return None
-    return None if fields[0] == b"Z" else Status(int(fields[1]), f"{_boot()}/{int(fields[19])}")
+    return None if fields[0] == b"Z" else Status(int(fields[1]), f"{boot_id()}/{int(fields[19])}")
 
 
 def is_alive(pid: int, start: str) -> bool:

@@ -8,12 +8,11 @@ import tempfile
 from authz.autostart import private_directory
 from authz.errors import ServiceError
 from authz.facts import git
-from authz.places import PROJECT_LAYER
+from authz.places import PROJECT_LAYER, SYSTEM_PATH
 from authz.text import encodable
 
 TIMEOUT_S = 300
 
-_SYSTEM_PATH = "/usr/bin:/bin:/usr/local/bin:/opt/homebrew/bin:/run/current-system/sw/bin"
 _PLAIN = ["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", "-c", "core.sparseCheckout=false"]
 
 
@@ -25,7 +24,7 @@ class Snapshots:
             raise ServiceError(f"`{worktree}` is not in a git checkout: if it was removed, `git worktree add` it again")
         self._worktree, self._store = worktree, private_directory(store)
         self._environment = {
-            "PATH": _SYSTEM_PATH,
+            "PATH": SYSTEM_PATH,
             "HOME": home,
             "GIT_DIR": found.git_dir,
             "GIT_WORK_TREE": found.top,

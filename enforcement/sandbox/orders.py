@@ -11,17 +11,16 @@ from contextlib import contextmanager
 from authz.autostart import private_directory, run_directory
 from authz.connection import Connection
 from authz.errors import ServiceError
+from authz.places import SYSTEM_PATH
 from authz.v1 import authz_pb2 as pb
 from enforcement.sandbox.order import ENTRY, PROXY_PORT, WRITABLE, Order, kind_at
 
-# Not the PATH: an agent may be able to write to a directory on it.
-_SYSTEM_PATH = "/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin"
 _LOOPBACK = "localhost,127.0.0.1,::1"
 _PROXY = f"http://127.0.0.1:{PROXY_PORT}"
 
 
 def bubblewrap() -> str | None:
-    return shutil.which("bwrap", path=_SYSTEM_PATH)
+    return shutil.which("bwrap", path=SYSTEM_PATH)
 
 
 @contextmanager
