@@ -3,7 +3,8 @@
 The machine's policy has ruled on a command before it gets here. The hub's part is that two never both succeed.
 """
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
@@ -17,14 +18,14 @@ from authz.hub.core import Hub
 from authz.hub.roster import Caller
 from authz.hub.sharing import SHARED_ID, holder_at_hub
 from authz.policy.compile import Settings
-from authz.policy.query import Agent, Human
+from authz.policy.query import Agent, Human, Principal
 from authz.store.chain import Body
 from authz.store.tables import facts
 from authz.text import label
 from authz.v1.authz_pb2 import Command
 from authz.v1.hub_pb2 import SharedFacts
 from authz.work.books import Books, Sheet
-from authz.work.desk import VERBS, Desk, RefusedError
+from authz.work.desk import VERBS, BaseDesk, RefusedError
 from authz.work.locks import DEFAULT_S
 from authz.work.models import POOL, Account, Lock
 from authz.work.standing import Standing
@@ -48,33 +49,26 @@ def shared_facts(connection: Connection) -> SharedFacts:
     return found
 
 
-class CommonDesk(Desk):
+class CommonDesk(BaseDesk):
     def __init__(self, hub: Hub, access: Access, caller: Caller, holder: str = "") -> None:
-        """It has no gate and no ground, and the few verbs that it takes need neither."""
-        self._hub, self._access, self._caller = hub, access, caller
-        self.project, self.transaction, self.written = HUB, ExitStack(), None
-        self.principal, self.standing = Human(caller.user), Standing(caller.user)
+        asker: tuple[Principal, Standing] = Human(caller.user), Standing(caller.user)
         if caller.role == "machine":
             # Costs are put down to the machine, or to all the runners of one token.
             account = f"machine:{caller.row.pool or caller.name}"
-            self.principal, self.standing = Agent(HUB), Standing(holder_at_hub(holder, caller.name), worker=account)
+            asker = Agent(HUB), Standing(holder_at_hub(holder, caller.name), worker=account)
         with hub.database.read() as connection:
-            self.settings = Settings(
-                budgets=publishing.policy_for(connection, caller.row.group).settings.shared.budgets
-            )
+            shared = publishing.policy_for(connection, caller.row.group).settings.shared
+        super().__init__(HUB, Settings(budgets=shared.budgets), asker)
+        self._hub, self._access, self._caller = hub, access, caller
 
-    @property
-    def view(self) -> Sheet:
-        return self.written or Sheet(Books(self._hub), HUB)
+    def _reading(self) -> Sheet:
+        return Sheet(Books(self._hub), HUB)
 
-    @property
-    def sheet(self) -> Sheet:
+    @contextmanager
+    def _writing(self) -> Iterator[Sheet]:
         """Any replica may have written last, so the facts are read once the lock is held."""
-        if self.written is None:
-            entry = self.transaction.enter_context(self._hub.entry())
-            self.written = Sheet(Books(self._hub), HUB, entry)
-            self.written.end_expired()
-        return self.written
+        with self._hub.entry() as entry:
+            yield Sheet(Books(self._hub), HUB, entry)
 
     @property
     def _logged(self) -> dict[str, object]:

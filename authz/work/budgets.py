@@ -4,14 +4,14 @@ from authz.errors import InputError
 from authz.policy.config import Amount, Budget
 from authz.store.chain import Body
 from authz.work import leases
-from authz.work.desk import Desk, RefusedError, verb
+from authz.work.desk import BaseDesk, RefusedError, verb
 from authz.work.fields import Name
 from authz.work.models import CALLS, EVERY_AGENT, POOL, Account
 from authz.work.standing import allowance
 
 
 @verb("budget.report")
-def report(desk: Desk, *, kind: Name, amount: Amount, to: Name | None = None) -> list[Body]:
+def report(desk: BaseDesk, *, kind: Name, amount: Amount, to: Name | None = None) -> list[Body]:
     _budget(desk, kind, counted=False)
     if to and not desk.by_human:
         raise RefusedError("an agent reports only its own costs")
@@ -24,7 +24,7 @@ def report(desk: Desk, *, kind: Name, amount: Amount, to: Name | None = None) ->
 
 
 @verb("budget.borrow")
-def borrow(desk: Desk, *, kind: Name, amount: Amount) -> list[Body]:
+def borrow(desk: BaseDesk, *, kind: Name, amount: Amount) -> list[Body]:
     budget, sheet = _budget(desk, kind, counted=False), desk.sheet
     account, pool = sheet.account(desk.standing.account).plus("borrowed", kind, amount), sheet.account(POOL)
     if budget.each is None or (limit := allowance(pool, kind, budget)) is None:
@@ -43,7 +43,7 @@ def borrow(desk: Desk, *, kind: Name, amount: Amount) -> list[Body]:
 
 
 @verb("budget.add")
-def add(desk: Desk, *, kind: Name, amount: Amount, to: Name = POOL) -> list[Body]:
+def add(desk: BaseDesk, *, kind: Name, amount: Amount, to: Name = POOL) -> list[Body]:
     account = desk.sheet.account(POOL if to == POOL else _account(desk, to, kind))
     if allowance(account, kind, _budget(desk, kind, counted=True)) is None:
         raise InputError(f"`[budgets.{kind}]` sets no limit for {account.id}: name another with `--to`")
@@ -53,7 +53,7 @@ def add(desk: Desk, *, kind: Name, amount: Amount, to: Name = POOL) -> list[Body
 
 
 @verb("budget.list")
-def listed(desk: Desk) -> list[Body]:
+def listed(desk: BaseDesk) -> list[Body]:
     desk.ask("request")
     accounts = {POOL: desk.view.account(POOL), **desk.view.shelf(Account).by_id}
     return [
@@ -65,7 +65,7 @@ def listed(desk: Desk) -> list[Body]:
     ]
 
 
-def _budget(desk: Desk, kind: str, *, counted: bool) -> Budget:
+def _budget(desk: BaseDesk, kind: str, *, counted: bool) -> Budget:
     desk.supervised()
     if kind == CALLS and not counted:
         raise InputError("the service counts calls itself, and only a human adds to them")
@@ -74,7 +74,7 @@ def _budget(desk: Desk, kind: str, *, counted: bool) -> Budget:
     return desk.settings.budgets[kind]
 
 
-def _account(desk: Desk, name: str, kind: str) -> str:
+def _account(desk: BaseDesk, name: str, kind: str) -> str:
     """Costs go to the task, where there is one. Calls are each worker's own."""
     if name.startswith("w-") and kind == CALLS:
         return leases.holder_named(desk.sheet, name)[0]
@@ -83,7 +83,7 @@ def _account(desk: Desk, name: str, kind: str) -> str:
     return leases.holder_named(desk.sheet, name)[1] or name
 
 
-def _shown(desk: Desk, account: Account, kind: str) -> Body:
+def _shown(desk: BaseDesk, account: Account, kind: str) -> Body:
     sums = {field: getattr(account, field).get(kind, 0) for field in ("spent", "added", "borrowed")}
     limit = allowance(account, kind, desk.settings.budgets[kind])
     return {"version": 1, "account": account.id, "kind": kind, "limit": limit, **sums}

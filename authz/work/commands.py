@@ -16,11 +16,10 @@ from authz.text import label
 from authz.v1.authz_pb2 import Command, Session
 from authz.wire import plain_rules
 from authz.work import budgets, knowledge, leases, locks, planning, workers  # noqa: F401 - they register their verbs
-from authz.work.desk import VERBS, Desk, RefusedError, Runner
+from authz.work.desk import VERBS, BaseDesk, Desk, RefusedError, Runner
 from authz.work.models import Answer
 from authz.work.standing import Standing
 from authz.work.tasks import evidence, moves, viewing  # noqa: F401 - likewise
-from authz.work.tasks.model import Task
 
 MAX_BYTES = 1 << 20
 
@@ -48,16 +47,13 @@ def of_human(gate: Gate, directory: str, command: Command, run: Runner) -> str:
     return carry_out(Desk(gate, ground, asker, command.verb, run), command)
 
 
-def carry_out(desk: Desk, command: Command) -> str:
+def carry_out(desk: BaseDesk, command: Command) -> str:
     if command.verb not in VERBS:
         raise InputError(f"there is no command `{label(command.verb)}`")
     arguments = _arguments(command)
     key = hashlib.sha256(desk.name.encode() + command.SerializeToString(deterministic=True)).hexdigest()
     if command.id and (known := desk.view.find(Answer, key)):
         return json.dumps(known.result)
-    named = command.verb.startswith("task.") and command.verb not in {"task.propose", "task.cancel"}
-    if named and (task := desk.view.find(Task, str(arguments.get("task")).strip())):
-        desk.hold_to(task)
     try:
         with desk.transaction:
             result = desk.perform(command, arguments)

@@ -1,8 +1,9 @@
 """One command, and what it is carried out with. Each is put to Cedar, and changes all or nothing."""
 
 import secrets
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ from authz.errors import InputError, ServiceError
 from authz.facts.ground import Ground
 from authz.facts.snapshots import Snapshots
 from authz.policy import records
+from authz.policy.compile import Settings
 from authz.policy.config import Check
 from authz.policy.engine import Ruling
 from authz.policy.query import Agent, Context, Human, Principal, Query
@@ -51,11 +53,12 @@ class RefusedError(ServiceError):
         self.task, self.causes = task, ruling.causes if ruling else ()
 
 
-class Desk:
-    def __init__(self, gate: Gate, ground: Ground, asker: tuple[Principal, Standing], name: str, run: Runner) -> None:
-        self.gate, self.ground, self.verb, self.run = gate, ground, name, run
+class BaseDesk(ABC):
+    """All that the commands on locks and budgets need. A hub has no more than this."""
+
+    def __init__(self, project: str, settings: Settings, asker: tuple[Principal, Standing]) -> None:
+        self.project, self.settings = project, settings
         self.principal, self.standing = asker
-        self.policy, self.settings, self.project = ground.policy, ground.policy.settings, ground.site.project
         self.transaction = ExitStack()
         self.written: Sheet | None = None
 
@@ -69,17 +72,61 @@ class Desk:
 
     @property
     def view(self) -> Sheet:
-        return self.written or Sheet(self.gate.books, self.project)
+        return self.written or self._reading()
 
     @property
     def sheet(self) -> Sheet:
         """Locks the store until the command ends, so whatever is slow comes before."""
         if self.written is None:
-            self.written = self.transaction.enter_context(self.gate.books.writing(self.project))
+            self.written = self.transaction.enter_context(self._writing())
             self.written.end_expired()
         return self.written
 
+    def new(self, prefix: str) -> dict[str, Any]:
+        """The fields of a new fact."""
+        return {"id": f"{prefix}-{secrets.token_hex(4)}", "workspace": self.project, "created": self.view.now}
+
+    def note(self, kind: str, summary: str, **fields: object) -> None:
+        self.sheet.note(kind, summary, **self._logged | fields)
+
+    @abstractmethod
+    def perform(self, command: Command, arguments: dict[str, Any]) -> object: ...
+
+    @abstractmethod
+    def ask(self, action: str, task_id: str = "", **about: Mapping[str, object]) -> None:
+        """Raises RefusedError unless Cedar allows it."""
+
+    @abstractmethod
+    def supervised(self) -> None:
+        """Raises ServiceError where no rule would read what the command changes."""
+
+    @abstractmethod
+    def _reading(self) -> Sheet: ...
+
+    @abstractmethod
+    def _writing(self) -> AbstractContextManager[Sheet]: ...
+
+    @property
+    @abstractmethod
+    def _logged(self) -> dict[str, object]:
+        """Who asks, as the log has it."""
+
+
+class Desk(BaseDesk):
+    def __init__(self, gate: Gate, ground: Ground, asker: tuple[Principal, Standing], name: str, run: Runner) -> None:
+        super().__init__(ground.site.project, ground.policy.settings, asker)
+        self.gate, self.ground, self.policy, self.verb, self.run = gate, ground, ground.policy, name, run
+
+    def _reading(self) -> Sheet:
+        return Sheet(self.gate.books, self.project)
+
+    def _writing(self) -> AbstractContextManager[Sheet]:
+        return self.gate.books.writing(self.project)
+
     def perform(self, command: Command, arguments: dict[str, Any]) -> object:
+        named = command.verb.startswith("task.") and command.verb not in {"task.propose", "task.cancel"}
+        if named and (task := self.view.find(Task, str(arguments.get("task")).strip())):
+            self.hold_to(task)
         here = partial(VERBS[command.verb], self, **arguments)
         return self.gate.hub.sharing.perform(self, command, arguments, here) if self.gate.hub else here()
 
@@ -97,13 +144,6 @@ class Desk:
         """Whoever asks, a task is ruled on under the policy that it began with too."""
         self.ground = self.gate.judge.pinned(self.ground, task.policy_version)
         self.policy = self.ground.policy
-
-    def new(self, prefix: str) -> dict[str, Any]:
-        """The fields of a new fact."""
-        return {"id": f"{prefix}-{secrets.token_hex(4)}", "workspace": self.project, "created": self.view.now}
-
-    def note(self, kind: str, summary: str, **fields: object) -> None:
-        self.sheet.note(kind, summary, **self._logged | fields)
 
     def writer(self, sheet: Sheet | None = None) -> Writer:
         return Writer(sheet or self.sheet, self.name, self._logged)
@@ -130,7 +170,6 @@ class Desk:
         return self.policy.engine.answer(principal or self.principal, query, context).enforced
 
     def ask(self, action: str, task_id: str = "", **about: Mapping[str, object]) -> None:
-        """Raises RefusedError unless Cedar allows it."""
         self.insist(self.ruling(Query(action, ("Task", task_id)), None, **about), task_id)
 
     def insist(self, ruling: Ruling, task: str = "", details: str = "") -> None:

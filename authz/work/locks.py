@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 from authz.errors import InputError
 from authz.store.chain import Body
 from authz.work import exclusion, leases, scopes
-from authz.work.desk import Desk, RefusedError, verb
+from authz.work.desk import BaseDesk, RefusedError, verb
 from authz.work.exclusion import Hold
 from authz.work.fields import Name, Prose, Seconds
 from authz.work.models import HEAVY, Lease, Lock, LockKind, LockMode
@@ -20,7 +20,7 @@ WAIT = timedelta(seconds=15)
 
 @verb("lock.acquire")
 def acquire(  # noqa: PLR0913 - one an option
-    desk: Desk,
+    desk: BaseDesk,
     *,
     kind: LockKind,
     name: Name,
@@ -60,7 +60,7 @@ def acquire(  # noqa: PLR0913 - one an option
 
 
 @verb("lock.release")
-def release(desk: Desk, *, lock: Name) -> Body:
+def release(desk: BaseDesk, *, lock: Name) -> Body:
     found = _standing(desk, lock)
     desk.ask("request", desk.standing.task)
     if found.holder != desk.name:
@@ -70,7 +70,7 @@ def release(desk: Desk, *, lock: Name) -> Body:
 
 
 @verb("lock.break")
-def force(desk: Desk, *, lock: Name, reason: Prose) -> Body:
+def force(desk: BaseDesk, *, lock: Name, reason: Prose) -> Body:
     found = _standing(desk, lock)
     desk.ask("grant")
     if not reason:
@@ -80,7 +80,7 @@ def force(desk: Desk, *, lock: Name, reason: Prose) -> Body:
 
 
 @verb("lock.list")
-def listed(desk: Desk) -> list[Body]:
+def listed(desk: BaseDesk) -> list[Body]:
     desk.ask("request")
     held = leases.holds(desk.view)
     return [
@@ -90,7 +90,7 @@ def listed(desk: Desk) -> list[Body]:
     ]
 
 
-def _standing(desk: Desk, name: str) -> Lock:
+def _standing(desk: BaseDesk, name: str) -> Lock:
     found = desk.sheet.get(Lock, name)
     if found.ended:
         raise InputError(f"lock `{found.id}` has ended already: {found.ended}")
