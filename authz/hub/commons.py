@@ -78,7 +78,7 @@ class CommonDesk(BaseDesk):
         if command.verb not in (_OF_PEOPLE if self.by_human else _OF_MACHINES):
             raise InputError(f"the hub takes no `{label(command.verb)}` from {self._caller.name}")
         if command.verb == "lock.acquire":
-            # The hub cannot see a run end, and a machine may never come back.
+            # Its machine may never come back to release it.
             arguments = arguments | {"seconds": arguments.get("seconds") or DEFAULT_S}
         return VERBS[command.verb](self, **arguments)
 

@@ -5,10 +5,11 @@ exchange, while those are fresh, and otherwise with the worst that they could be
 """
 
 import json
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -18,7 +19,7 @@ from authz.errors import InputError, ServiceError
 from authz.store.log import new_id
 from authz.v1.authz_pb2 import Command
 from authz.v1.hub_pb2 import SharedFacts, SpendRequest
-from authz.work.books import FleetFacts
+from authz.work.books import Books, FleetFacts
 from authz.work.desk import Desk
 from authz.work.fields import Seconds
 from authz.work.locks import DEFAULT_S
@@ -27,6 +28,8 @@ from authz.work.models import Account, Lock
 SHARED_ID = "hub-"
 FRESH_S = 10
 WAIT_S = 3
+
+_WORKER = re.compile(r"w-[0-9a-f]{8}")
 
 
 def holder_at_hub(holder: str, machine: str) -> str:
@@ -93,15 +96,31 @@ class Sharing:
                 return [*self._listed(desk, command), *here()]
         return here()
 
+    def release_abandoned(self, books: Books) -> None:
+        """The hub cannot see a worker end. Going by what it still holds makes up for an outage or a restart."""
+        if (facts := self.facts()) is None:
+            return
+        # After the facts, so that a worker which has only just started is among them.
+        running = {worker.id for worker in books.workers()}
+        for lock in facts.locks:
+            holder = lock.holder.removesuffix(facts.suffix)
+            if _WORKER.fullmatch(holder) and holder not in running:
+                # It may have expired, or been broken, meanwhile.
+                with suppress(InputError):
+                    self._send(holder, Command(verb="lock.release", arguments=json.dumps({"lock": lock.id})))
+
     def _listed(self, desk: Desk, command: Command) -> list[dict[str, Any]]:
         return [row | {"account": f"{row['account']} at the hub"} for row in self._spend(desk, command)]
 
     def _spend(self, desk: Desk, command: Command, seconds: int = 0) -> Any:  # noqa: ANN401 - JSON
         desk.ask("request", desk.standing.task, request={"seconds": seconds})
+        return self._send(desk.name, command)
+
+    def _send(self, holder: str, command: Command) -> Any:  # noqa: ANN401 - JSON
         # With an id, the try that follows a lost answer spends nothing more.
         sent = Command(verb=command.verb, arguments=command.arguments, id=command.id or new_id())
         with self.learning() as learn:
-            answer = self._connection.call("Spend", SpendRequest(holder=desk.name, command=sent))
+            answer = self._connection.call("Spend", SpendRequest(holder=holder, command=sent))
             learn(answer.shared)
         if answer.refusal:
             raise ServiceError(answer.refusal)

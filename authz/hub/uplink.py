@@ -110,6 +110,7 @@ class Uplink:
             self._stored, self._problem = answer.stored, answer.alarm or standing.refused
             if settled := standing.seen == request.seen_bundle:
                 self._tried.set()
+            self.sharing.release_abandoned(self._gate.books)
             return answer, more or not (settled and underway)
 
     def _standing(self) -> Standing | None:

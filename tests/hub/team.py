@@ -92,8 +92,8 @@ class Team(ExitStack):
         self.cli("join", self.token(name, "--role", role), by=(places := account(self.root / name)))
         return places
 
-    def machine(self, name, *options, token=None):
-        gate = InProcess(self.root / name)
+    def machine(self, name, *options, token=None, kind=InProcess):
+        gate = kind(self.root / name)
         joining.join(gate.places, *membership.read_token(token or self.token(name, *options)))
         self.callback(lambda: gate.service.log.database.close())  # noqa: PLW0108 - a restart makes another
         return self.restarted(gate)

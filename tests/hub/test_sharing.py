@@ -12,6 +12,7 @@ from authz.hub import sharing
 from authz.v1.authz_pb2 import Command
 from authz.work import commands
 from tests.test_docs import blocks
+from tests.work.office import Office
 
 STAGING = {"kind": "environment", "name": "staging"}
 
@@ -110,3 +111,17 @@ def test_a_revoked_machines_locks_and_waiting_approvals_end(team, pair):
     team.cli("revoke", "first", "--yes")
     assert [one["machine_name"] for one in team.json("approvals", "--all")] == ["second"]
     assert ask(pair[1], "lock.acquire", **STAGING)["holder"].endswith("on second")
+
+
+def test_a_shared_lock_ends_with_its_worker_even_if_the_hub_was_down_then(team):
+    team.publish("", config='shared.locks = ["data:one", "data:two", "data:three"]')
+    office = team.machine("first", kind=Office)
+    office.flush()
+    ending, running = office.launch("tester"), office.launch("tester")
+    for holder, name in ((ending, "one"), (running, "two"), (office.agent(), "three")):
+        holder("lock.acquire", kind="data", name=name)
+    team.stop()
+    office("worker.end", worker=ending.id, status=0)
+    team.start()
+    team.restarted(office).flush()
+    assert sorted(one["name"] for one in team.json("lock", "list")) == ["three", "two"]
