@@ -41,8 +41,8 @@ class PluginAdapter(Adapter):
     def deny(self, message: str, *, abort: bool = False) -> Reply:
         return Reply.of({"reason": message, "abort": abort}, denial=message)
 
-    def modify(self, _message: str, changed: dict[str, Any]) -> Reply:
-        return Reply.of({"input": changed})
+    def modify(self, message: str, changed: dict[str, Any]) -> Reply:
+        return Reply.of({"input": changed} | ({"context": message} if message else {}))
 
     def tell(self, text: str, _call: ToolCall, _phase: Phase) -> Reply:
         return Reply.of({"context": text})

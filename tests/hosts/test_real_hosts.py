@@ -153,6 +153,7 @@ def test_secrets_rewrites_and_subagents(governed, name):
         assert "last.text" in result.told(step)
         assert "minutes" not in result.told(step)
     assert (here / "rewritten").exists()
+    assert name == "gemini" or "touch rewritten" in result.prompt
     assert not (here / "original").exists()
     assert made(here) == {"delegated.mark"}
     records = governed.json("log")
@@ -200,6 +201,18 @@ def test_a_plugin_blocks_when_the_interpreter_is_gone(governed, name):
 
     assert made(governed.workspace) == set()
     assert "Cedargate denied" in result.told(step)
+
+
+@pytest.mark.parametrize("name", PLUGINS)
+def test_a_warning_from_before_a_call_comes_with_its_result(machine, name):
+    require(name)
+    machine.cli("init", "--host", name, "--user", "--no-sandbox")
+    first, second = shell("sh -c 'make; exit 3'"), shell("make")
+
+    result = run(machine, name, [first, second], machine.home)
+
+    assert "cannot undo what scripts change here" in result.told(first)
+    assert "Cedargate" not in result.told(second)
 
 
 @pytest.mark.parametrize("name", ["codex"])

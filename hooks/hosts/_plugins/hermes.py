@@ -14,6 +14,9 @@ TIMEOUT_S = float("@TIMEOUT_S@")
 _subagents: dict[str, dict[str, str]] = {}
 _sessions_by_task: dict[str, str] = {}
 
+# Hermes passes on nothing that is said before a call, so it waits for the call's result.
+_waiting: dict[tuple[str, str], str] = {}
+
 
 def _directory(call: dict[str, Any]) -> str:
     """Where relative paths start, which follows the terminal's `cd`. Empty if this Hermes does not tell."""
@@ -59,20 +62,35 @@ def _consult(phase: str, call: dict[str, Any]) -> dict[str, Any]:
     return answer
 
 
+def _key(call: dict[str, Any]) -> tuple[str, str]:
+    return call.get("task_id") or "", call.get("tool_call_id") or ""
+
+
 def _before(**call: Any) -> dict[str, str] | None:  # noqa: ANN401
     answer = _consult("before", call)
     if "reason" in answer:
         return {"action": "block", "message": answer["reason"]}
     if "input" in answer:
         call["args"].update(answer["input"])
+    if "context" in answer:
+        _waiting[_key(call)] = answer["context"]
     return None
 
 
 def _after(**call: Any) -> str | None:  # noqa: ANN401
     answer = _consult("after", call)
+    context = "\n".join(filter(None, [_waiting.pop(_key(call), ""), answer.get("context")]))
     if call.get("tool_name") != "search_files":
-        return f"{call.get('result')}\n{answer['context']}" if "context" in answer else None
+        return _with_context(str(call.get("result")), context) if context else None
     return json.dumps({"error": answer["reason"]}) if "reason" in answer else answer.get("output")
+
+
+def _with_context(result: str, context: str) -> str:
+    """A result in JSON stays JSON, for Hermes and the scripts of `execute_code` parse it."""
+    try:
+        return json.dumps(json.loads(result) | {"cedargate": context}, ensure_ascii=False)
+    except (ValueError, TypeError):
+        return f"{result}\n{context}"
 
 
 def _brief(**turn: Any) -> dict[str, str] | None:  # noqa: ANN401

@@ -27,7 +27,7 @@ export default (pi) => {
     if (context) return { message: { customType: "cedargate", content: context, display: false } };
   });
   pi.on("tool_call", async (event, ctx) => {
-    const { reason, abort, input } = await consult("before", STARTED_IN, about(event, ctx));
+    const { reason, abort, input } = await before(event.toolCallId, STARTED_IN, about(event, ctx));
     if (abort) ctx.abort();
     return reason ? { block: true, reason } : input && { input };
   });
@@ -35,7 +35,8 @@ export default (pi) => {
     const search = ["grep", "glob", "ast_grep"].includes(event.toolName);
     const text = search || event.toolName === "bash" ? event.content.map((part) => part.text ?? "").join("\n") : "";
     const tool_response = search ? { text, files: event.details?.files ?? [] } : text;
-    const answer = await consult("after", STARTED_IN, about(event, ctx, { tool_response, failed: !!event.isError }));
+    const outcome = { tool_response, failed: !!event.isError };
+    const answer = await after(event.toolCallId, STARTED_IN, about(event, ctx, outcome));
     const shown = search ? (answer.reason ?? answer.output) : undefined;
     // The details hold the hits too, and code in `eval` can read them.
     if (shown !== undefined) return { content: [{ type: "text", text: shown }], details: {} };

@@ -49,7 +49,7 @@ export const Cedargate = async ({ directory, client }) => {
       if (context) system.push(context);
     },
     "tool.execute.before": async (call, { args }) => {
-      const answer = await consult("before", directory, about(call, args));
+      const answer = await before(call.callID, directory, about(call, args));
       if (answer.abort) client.session.abort({ path: { id: (await identity(call.sessionID)).session_id } });
       if (answer.reason) throw new Error(answer.reason);
       Object.assign(args, answer.input);
@@ -57,7 +57,7 @@ export const Cedargate = async ({ directory, client }) => {
     "tool.execute.after": async (call, result) => {
       const search = ["grep", "glob"].includes(call.tool);
       const shown = search || call.tool === "bash" ? result.output : null;
-      const answer = await consult("after", directory, about(call, call.args, shown));
+      const answer = await after(call.callID, directory, about(call, call.args, shown));
       if (search) result.output = answer.reason ?? answer.output ?? result.output;
       else if (answer.context && typeof result.output === "string") result.output += `\n${answer.context}`;
     },

@@ -27,3 +27,19 @@ async function consult(phase, cwd, describe) {
     clearTimeout(timer);
   }
 }
+
+// These hosts pass on nothing that is said before a call, so it waits for the call's result.
+const waiting = new Map();
+
+async function before(id, cwd, describe) {
+  const answer = await consult("before", cwd, describe);
+  if (answer.context) waiting.set(id, answer.context);
+  return answer;
+}
+
+async function after(id, cwd, describe) {
+  const answer = await consult("after", cwd, describe);
+  const context = [waiting.get(id), answer.context].filter(Boolean).join("\n");
+  waiting.delete(id);
+  return { ...answer, context };
+}
