@@ -114,4 +114,5 @@ def _analyse(text: str, scene: Scene, run: Callable[[Call], object], part: str =
         note = f"the analysis failed with {type(error).__name__}"
     if note:
         findings.give_up(part or subject or excerpt(outline(text[: 4 * MAX_PART_CHARS])), note)
-    return list(dict.fromkeys(findings.accesses))
+    hidden = findings.hidden
+    return list(dict.fromkeys(map(hidden.marked, findings.accesses) if hidden.anything else findings.accesses))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from authz.access import UNKNOWN, Access, Action, Command, Effect, File, Resource
 from authz.analysis.disk import Disk
 from authz.analysis.limits import Budget
+from authz.analysis.outline import Hidden
 from authz.analysis.scene import Scene
 from authz.analysis.values import Selection, selection_mark
 
@@ -14,6 +15,7 @@ class Findings:
         self.scene = scene
         self.budget = Budget()
         self.disk = Disk(self.budget)
+        self.hidden = Hidden()
         self.accesses: list[Access] = []
         self.selections: list[Selection] = []
 

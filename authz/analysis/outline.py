@@ -4,18 +4,21 @@ import re
 import shlex
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
 
-from authz.access import UNKNOWN
+from authz.access import UNKNOWN, Access, Command
+from authz.analysis import carriers
 from authz.analysis.arguments import Arguments
 from authz.analysis.bash.parser import Parser
-from authz.analysis.bash.syntax import Node, Redirect, Redirected, Simple, Text, Word
+from authz.analysis.bash.syntax import Node, Parameter, Part, Redirect, Redirected, Simple, Text, Word
 from authz.analysis.catalog import Catalog
 from authz.analysis.entry import Use
 from authz.analysis.limits import AnalysisError, Budget, check_size
 from authz.analysis.values import plain
+from authz.redact import redact
 
 MAX_PART_CHARS = 200
 MAX_SCRIPT_CHARS = 80
@@ -25,6 +28,26 @@ _GAP = "…"
 _PRINTERS = frozenset({"echo", "printf"})
 _NO_FILE = re.compile(r"\d*-?|/dev/(?:null|stdout|stderr|tty)")
 _QUOTING = re.compile(r"""['"\\]""")
+_ASSIGNING = re.compile(r"(?<![^\s;&|(`'\"])(?:[A-Za-z_]\w*+\+?=|for \w++ in\b)")
+_PATHS = re.compile(r"[\w./:~@+-]*")
+_PIECE = re.compile(r"\w{4,}")
+
+
+@dataclass
+class Hidden:
+    """What the outlines of one call have left out so far. Expanding a variable must not bring it back."""
+
+    anything: bool = False
+    pieces: set[str] = field(default_factory=set)
+
+    def marked(self, access: Access) -> Access:
+        """The log keeps a command's expanded words unless its text shows that something was left out."""
+        command, part = access.resource, access.part
+        if isinstance(command, Command) and "$" in part and _GAP not in part:
+            words = command.subcommand, *command.operands, *(flag for flag in command.flags if flag[1:2] != "-")
+            if any(plain(word).strip(UNKNOWN) not in part for word in words):
+                return replace(access, part=f"{part} {_GAP}")
+        return access
 
 
 class _Cut(NamedTuple):
@@ -38,11 +61,11 @@ def outline(command: str) -> str:
     return _outline(command, Budget()) or _opening(command)
 
 
-def parse(text: str, budget: Budget) -> Node:
+def parse(text: str, budget: Budget, hidden: Hidden) -> Node:
     """The syntax tree, in which each command has the outline of its own text."""
     parser = Parser(text, budget)
     tree = parser.program()
-    _label(parser, Budget())
+    _label(parser, Budget(), hidden, frozenset(hidden.pieces))
     return tree
 
 
@@ -59,6 +82,8 @@ def _signs() -> re.Pattern[str]:
 def _first_sign(text: str) -> re.Match[str] | None:
     """Where the text may begin to carry contents. A long script has no sign but its quotes."""
     sign = _signs().search(text)
+    if "$" in text or "\n" in text:
+        sign = _ASSIGNING.search(text, 0, sign.start() if sign else len(text)) or sign
     quote = len(text) > MAX_SCRIPT_CHARS and _QUOTING.search(text, 0, sign.start() if sign else len(text))
     return quote or sign
 
@@ -76,18 +101,21 @@ def _outline(text: str, budget: Budget) -> str | None:
     try:
         check_size(text)
         parser.program()
-        return _shown(text, _cuts(parser, budget), 0, len(text))
+        return _shown(text, _cuts(parser, budget, Hidden()), 0, len(text))
     except (AnalysisError, RecursionError):
         return None
 
 
-def _label(parser: Parser, budget: Budget) -> None:
-    cuts = _cuts(parser, budget) if _first_sign(parser.text) else []
+def _label(parser: Parser, budget: Budget, hidden: Hidden, expanded: frozenset[str]) -> None:
+    """`expanded` is what an outer command has hidden, and may have put into this text."""
+    cuts = _cuts(parser, budget, hidden) if _first_sign(parser.text) else []
     for node, start, end, _ in parser.stages:
         if isinstance(node, Simple | Redirected):
             node.text = excerpt(_shown(parser.text, cuts, start, end, 4 * MAX_PART_CHARS))
+            if expanded:
+                node.text = _PIECE.sub(lambda piece: _GAP if piece[0] in expanded else piece[0], node.text)
     for _, _, inner in parser.nested:
-        _label(inner, budget)
+        _label(inner, budget, hidden, expanded)
 
 
 def _shown(text: str, cuts: Sequence[_Cut], start: int, end: int, enough: int = 1 << 30) -> str:
@@ -104,7 +132,7 @@ def _shown(text: str, cuts: Sequence[_Cut], start: int, end: int, enough: int = 
     return "".join([*pieces, text[start : min(end, start + max(enough, 0))]])
 
 
-def _cuts(parser: Parser, budget: Budget) -> list[_Cut]:
+def _cuts(parser: Parser, budget: Budget, hidden: Hidden) -> list[_Cut]:
     cuts = [_Cut(start, end) for start, end in parser.inputs if start < end]
     printed = []
     for node, *_ in parser.stages:
@@ -115,14 +143,46 @@ def _cuts(parser: Parser, budget: Budget) -> list[_Cut]:
             cuts += _arguments(node.words, texts, budget)
     if printed:
         # What a command prints is kept if that command, one around it, or a later one in its pipeline keeps it.
-        kept = sorted((stage.pipeline, stage.end) for stage in parser.stages if _keeps(stage.node))
-        reach = [0, *accumulate((end for _, end in kept), max)]
-        hidden = [word for word in printed if reach[bisect_right(kept, (word.start, 1 << 30))] >= word.end]
-        cuts += _joined(parser.text, sorted(_Cut(word.start, word.end) for word in hidden))
+        kept = [(stage.pipeline, stage.end) for stage in parser.stages if _keeps(stage.node)]
+        cuts += _within(parser.text, printed, kept)
     for start, end, inner in parser.nested:
-        if start < end and (found := _cuts(inner, budget)):
+        if start < end and (found := _cuts(inner, budget, hidden)):
             cuts.append(_Cut(start, end, _shown(inner.text, found, 0, len(inner.text))))
+    if values := list(carriers.values(parser)):
+        cuts += _carried(parser.text, values, _ordered(cuts), printed, hidden)
+    hidden.anything |= bool(cuts)
+    return _ordered(cuts)
+
+
+def _ordered(cuts: list[_Cut]) -> list[_Cut]:
     return sorted(cuts, key=lambda cut: (cut.start, -cut.end, cut.replacement != _GAP))
+
+
+def _within(text: str, words: list[Word], spans: list[tuple[int, int]]) -> list[_Cut]:
+    """Cuts for those of the words that lie in one of the spans."""
+    spans = sorted(spans)
+    reach = [0, *accumulate((end for _, end in spans), max)]
+    inside = (word for word in words if reach[bisect_right(spans, (word.start, 1 << 30))] >= word.end)
+    return _joined(text, sorted(_Cut(word.start, word.end) for word in inside))
+
+
+def _carried(
+    text: str, values: list[carriers.Value], cuts: list[_Cut], printed: list[Word], hidden: Hidden
+) -> list[_Cut]:
+    """The values that reach a cut or a secret's place through a variable, and those that read like a file."""
+    names = carriers.lost(text, _shown(text, cuts, 0, len(text))) | carriers.secret(text, {one.name for one in values})
+    feeding = carriers.feeding(text, values, names)
+    # Redaction takes these out where they are assigned, and would not know them anywhere else.
+    secrets = [one for one in values if redact(setting := f"{one.name}={one.literal}") != setting]
+    hidden.anything |= bool(secrets)
+    hidden.pieces.update(piece for one in (*feeding, *secrets) for piece in _PIECE.findall(one.literal))
+    texts = (one for one in values if one.assigned and _is_text(one.literal.strip()))
+    found = [_Cut(one.start, one.end) for one in (*feeding, *texts) if one.literal.strip()]
+    return found + _within(text, printed, [(one.start, one.end) for one in feeding])
+
+
+def _is_text(value: str) -> bool:
+    return "\n" in value or (len(value) > MAX_SCRIPT_CHARS and not _PATHS.fullmatch(value))
 
 
 def _joined(text: str, cuts: list[_Cut]) -> list[_Cut]:
@@ -187,4 +247,10 @@ def _names(texts: list[str]) -> list[str]:
 
 
 def _text(word: Word) -> str:
-    return "".join(part.text if isinstance(part, Text) else _GAP for part in word.parts)
+    return "".join(map(_written, word.parts))
+
+
+def _written(part: Part) -> str:
+    if isinstance(part, Parameter):
+        return f"${{{part.name}}}"
+    return part.text if isinstance(part, Text) else _GAP

@@ -30,6 +30,17 @@ CUT = [
     ("kubectl create secret generic a --from-literal=k=marrow", "kubectl create secret generic a --from-literal=…"),
     ("apply_patch '*** Add File: a\n+marrow'", "apply_patch …"),
     ("ls; echo 'marrow > a", "ls; echo …"),
+    ('A=marrow D=out; echo "$A" > $D/a', "A=… D=out; echo … > $D/a"),
+    ("A=marrow; B=$A; cat > a <<E\n${B}\nE", "A=…; B=$A; cat > a <<E\n…\nE"),
+    ("A=(the marrow); printf %s ${A[@]} | tee a", "A=(…); printf … | tee a"),
+    ("A=$(echo marrow); gh secret set A -b $A", "A=$(echo …); gh secret set A -b …"),
+    ("for a in the marrow; do echo $a; done > a", "for a in …; do echo …; done > a"),
+    ("env A=marrow sh -c 'echo $A > a'", "env A=… sh -c 'echo … > a'"),
+    ('A=marrow; eval "echo $A > a"', "A=…; eval 'echo … > a'"),
+    ('A=marrow; sh -c "tool --password $A"', 'A=…; sh -c "tool --password $A"'),
+    ("A='the\nmarrow' ./write", "A=… ./write"),
+    (f"export A='{LONG}'", "export A=…"),
+    ("A=marrow; echo '$A > a", "A= …"),
 ]
 
 
@@ -50,6 +61,9 @@ def test_contents_are_left_out(scene, command, expected):
         f"bash -c 'ls {'a' * 90}'",
         f'git commit -m "it\'s {"a" * 90}"',
         "gh pr create --body text",
+        "A=build; echo $A; rm -r $A",
+        "A=$(git describe); B=1 make $A",
+        f"PATH=/{'a' * 90}:$PATH make",
     ],
 )
 def test_the_rest_is_kept(command):

@@ -100,6 +100,11 @@ def test_secrets_reach_neither_the_log_nor_the_message(gate, command, secret):
         "gh secret set a.sql --body marrow",
         "env gh secret set a.sql -b marrow",
         "cat a.sql; echo 'marrow > b",
+        "A='-- the marrow'; echo $A > a.sql",
+        "A=marrow; tool --password $A a.sql",
+        "API_TOKEN=marrow77; tool $API_TOKEN a.sql",
+        'API_TOKEN=marrow77; sh -c "tool $API_TOKEN a.sql"',
+        'A=$(cat <<E\nthe marrow\nE\n); tool "$A" a.sql',
     ],
 )
 def test_contents_do_not_reach_the_log(gate, command):

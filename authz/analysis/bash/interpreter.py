@@ -30,7 +30,7 @@ class Interpreter:
 
     def run_text(self, text: str, state: State, stdin: str | None) -> list[State]:
         self._budget.characters.spend(len(text))
-        return self._run(parse(text, self._budget), [state], stdin)
+        return self._run(parse(text, self._budget, self.findings.hidden), [state], stdin)
 
     def run_program(self, words: Sequence[str], state: State, stdin: str | None, part: str) -> list[State]:
         self._budget.steps.spend()

@@ -181,7 +181,7 @@ class Parser(Scanner):
         self.need("=")
         if not self.take("("):
             word = self.word()
-            return Assignment(name[0], word.parts if word else (), append, index)
+            return Assignment(name[0], word.parts if word else (), append, index, word=word)
         array = self._words(self._lines)
         self.need(")")
         return Assignment(name[0], (), append, index, array)

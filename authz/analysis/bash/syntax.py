@@ -72,6 +72,9 @@ class Assignment:
     index: Parts | None = None
     array: list[Word] | None = None
 
+    word: Word | None = None
+    """The value, with its place in the text."""
+
 
 @dataclass(slots=True)
 class Redirect:
