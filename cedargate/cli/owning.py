@@ -172,7 +172,9 @@ def replay(  # noqa: PLR0913 - options
     source: Annotated[str, typer.Option("--from", metavar="FILE", help="An export, in place of the log.")] = "",
     since: Moment = None,
     until: Moment = None,
-    guard: Annotated[bool, typer.Option("--fail-on-looser", help="Exit 1 if a verdict gets looser, or may.")] = False,
+    guard: Annotated[
+        bool, typer.Option("--fail-on-looser", help="Exit 1 if a verdict or a rule may get looser.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a candidate policy over this project's decisions, or the fleet's, and list the verdicts that flip."""
@@ -205,7 +207,7 @@ def replay(  # noqa: PLR0913 - options
                 terminal.emit(flip)
     if not as_json:
         tally.print()
-    run.notices.update([MALFORMED] * bool(history.malformed))
+    run.notices.update(run.loosened(), [MALFORMED] * bool(history.malformed))
     for notice in sorted(run.notices):
         terminal.say(f"cedargate: {notice}", error=True)
     skipped = f" {run.skipped} more were not decided by rules." * bool(run.skipped)

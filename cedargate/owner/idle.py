@@ -27,7 +27,7 @@ _PLACES = {("Zone", name) for name in ("workspace", "temp", "outside", "unknown"
 
 def idle(rules: Sequence[Rule], enforced: Sequence[Rule]) -> Iterator[tuple[Rule, str]]:
     """Each of `rules` that never fires, and why. `enforced` are all the rules that can overrule one."""
-    claims = {rule: _claims(rule) for rule in {*rules, *enforced}}
+    claims = {rule: claims_of(rule) for rule in {*rules, *enforced}}
     keys = {rule: {json.dumps(claim) for claim in found} for rule, found in claims.items()}
     forbids = [rule for rule in enforced if not rule.permits and not {"approved", "approver"} & rule.reads]
     for rule in rules:
@@ -52,7 +52,7 @@ def _actions(rule: Rule) -> set[Action]:
     return {a for a in Action if a in named or (a in {Action.WRITE, Action.DELETE} and "change" in named)}
 
 
-def _claims(rule: Rule) -> list[Claim]:
+def claims_of(rule: Rule) -> list[Claim]:
     (tree,) = json.loads(cedarpy.policies_to_json_str(rule.text))["staticPolicies"].values()
     claims: list[Claim] = []
     for variable in ("principal", "resource"):

@@ -22,8 +22,10 @@ from authz.service import recall
 from authz.service.judge import answered
 from authz.service.record import MAX_WORDS
 from authz.store.chain import Body
+from authz.text import label
 from authz.verdict import Verdict, strictest
 from cedargate.owner.candidate import Candidate
+from cedargate.owner.loosening import loosenings
 
 MALFORMED = "some records are malformed, and are not replayed"
 
@@ -59,6 +61,23 @@ class Replay:
         self._version = self._compiled("").version if candidate.project else ""
         self.replayed = self.skipped = 0
         self.notices: set[str] = set()
+        self._latest: dict[tuple[str, ...], str] = {}
+
+    def loosened(self) -> set[str]:
+        """What may allow more than under each workspace's latest policy, whether or not a recorded call shows it."""
+        found: set[str] = set()
+        for version in set(self._latest.values()) - {self._version}:
+            try:
+                profiles = Candidate(self._past(version, "").files, "", "").profiles
+            except CedargateError:
+                found.add(f"policy version `{label(version)}` is lost or no longer compiles, so no rule was compared")
+                continue
+            for profile in ("", *profiles):
+                # Without the profile, every call of its runs is denied.
+                with suppress(PolicyError):
+                    change = self._change(version, profile)
+                    found.update(loosenings(change.before, change.after) if change.before else ())
+        return found
 
     def flip(self, record: Body) -> Body | None:
         """None when the verdict stays. One machine's malformed record must not end the replay for a whole fleet."""
@@ -76,6 +95,8 @@ class Replay:
             return None
         self.replayed += 1
         before = Verdict(record["verdict"])
+        place = tuple(str(record.get(key)) for key in ("hostname", "user", "workspace"))
+        self._latest[place] = str(record["policy_version"])
         if record["policy_version"] == self._version:
             return None
         try:

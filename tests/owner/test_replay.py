@@ -104,3 +104,45 @@ def test_an_export_stands_in_for_the_log_and_an_empty_log_does_not_pass(gate, cl
     export = gate.workspace / "all.jsonl"
     export.write_text("".join(export.read_text().splitlines(keepends=True)[:-1]))
     assert "cut short" in cli("policy", "replay", ".cedargate", "--from", "all.jsonl", expect=1).said
+
+
+UNMET = '@id("unmet") @approver("lead") forbid (principal, action in Action::"change", resource) %s;'
+LIST = 'when { resource in [Glob::"a/**", Glob::"b/**"] } unless { context.approved }'
+
+
+@pytest.mark.parametrize(
+    ("edit", "looser"),
+    [
+        ((UNMET % LIST, ""), True),
+        (("@id", "@observe @id"), True),
+        ((', Glob::"b/**"', ""), True),
+        ((' in Action::"change"', ' == Action::"delete"'), True),
+        (("approved", "approved || context.unattended"), True),
+        (('@approver("lead")', ""), True),
+        (('"unmet")', '"renamed") @reason("Why.")'), False),
+        (('"b/**"', '"b/**", Glob::"c/**"'), False),
+        ((" unless { context.approved }", ""), False),
+        ((' in Action::"change"', ""), False),
+    ],
+)
+def test_a_rule_that_no_recorded_call_met_fails_the_flag_if_it_gets_looser(gate, cli, edit, looser):
+    gate.policy(UNMET % LIST)
+    gate.check(read="README.md")
+    gate.policy((UNMET % LIST).replace(*edit))
+    said = cli("policy", "replay", gate.layer(), "--fail-on-looser", expect=int(looser)).said
+    assert ("the forbid `unmet`" in said) == looser
+
+
+@pytest.mark.parametrize(
+    ("permits", "named"),
+    [
+        ('permit (principal, action == Action::"read", resource in Zone::"workspace");', ""),
+        ('@id("wide") permit (principal, action, resource);', "the permit `wide`"),
+        ("", "the ci profile policy no longer holds"),
+    ],
+)
+def test_so_does_a_wider_permit_even_in_a_profile(gate, cli, permits, named):
+    profile = put(gate.layer() / "profiles/ci.cedar", 'permit (principal, action == Action::"read", resource);')
+    gate.check(read="README.md")
+    profile.write_text(permits)
+    assert named in cli("policy", "replay", gate.layer(), "--fail-on-looser", expect=int(bool(named))).said
