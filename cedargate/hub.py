@@ -7,6 +7,7 @@ import socket
 import sys
 import threading
 from dataclasses import asdict, dataclass
+from typing import NamedTuple
 
 import structlog
 from sqlalchemy import URL, make_url
@@ -16,12 +17,22 @@ from authz.errors import InputError, PolicyError, ServiceError
 from authz.hub import roster
 from authz.hub.access import Access
 from authz.hub.core import Hub
-from authz.hub.otlp import Exporter
+from authz.hub.otlp import Exporter, logs_url
 from authz.places import Places
 from authz.store.database import Database
 from cedargate.daemon import GRACE_S, resident
 
 PORT = 7443
+
+
+class _Checked(NamedTuple):
+    url: URL
+    listen: str
+    address: str
+    """What members dial."""
+
+    scraped: tuple[str, int] | None
+    access: Access
 
 
 @dataclass(frozen=True)
@@ -34,11 +45,20 @@ class Options:
     access: str = ""
     new_owner: str = ""
 
+    def checked(self) -> _Checked:
+        """Raises InputError or PolicyError for what no replica could start with."""
+        listen = self.listen or f"[::]:{PORT}"
+        host, port = _endpoint(listen, "--listen")
+        address = self.address or (f"{socket.getfqdn()}:{port}" if host in {"::", "0.0.0.0"} else listen)  # noqa: S104
+        _endpoint(address, "--address")
+        scraped = _endpoint(self.metrics, "--metrics") if self.metrics else None
+        if self.otlp:
+            logs_url(self.otlp)
+        return _Checked(_postgresql(self.database), listen, address, scraped, _access(self.access))
+
     def for_unit(self) -> list[str]:
         """As arguments of `serve`. Raises InputError or PolicyError for what a unit must not hold."""
-        _addresses(self)
-        _access(self.access)
-        if (url := _postgresql(self.database)).password or "password" in url.query:
+        if (url := self.checked().url).password or "password" in url.query:
             raise InputError("a unit and a process's arguments are no place for a password: keep it in `~/.pgpass`")
         if self.new_owner:
             raise InputError("`--new-owner` is for one start, by hand: a unit would repeat it at each")
@@ -55,8 +75,7 @@ def serve(places: Places, options: Options) -> None:
         from authz.hub.replica import Replica, repeat
     except ImportError:
         raise ServiceError("a hub needs more packages: install `cedargate[hub]`") from None
-    listen, address, scraped = _addresses(options)
-    url, access = _postgresql(options.database), _access(options.access)
+    url, listen, address, scraped, access = options.checked()
     stopping = resident()
     places.remember()
     # The thread that holds the write lock waits this long for the interpreter after each of its statements.
@@ -78,15 +97,6 @@ def serve(places: Places, options: Options) -> None:
     while not stopping.wait(1):
         pass
     server.stop(GRACE_S).wait()
-
-
-def _addresses(options: Options) -> tuple[str, str, tuple[str, int] | None]:
-    """Where to listen, what members dial, and where metrics are served."""
-    listen = options.listen or f"[::]:{PORT}"
-    host, port = _endpoint(listen, "--listen")
-    address = options.address or (f"{socket.getfqdn()}:{port}" if host in {"::", "0.0.0.0"} else listen)  # noqa: S104
-    _endpoint(address, "--address")
-    return listen, address, _endpoint(options.metrics, "--metrics") if options.metrics else None
 
 
 def _endpoint(text: str, option: str) -> tuple[str, int]:

@@ -2,10 +2,11 @@
 
 import json
 import os
+import re
 import urllib.request
 from http.client import HTTPException
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 from sqlalchemy import func, select
 
@@ -25,11 +26,23 @@ _ATTRIBUTES = ("id", "verdict", "session", "workspace", "machine", "machine_name
 _ROWS = select(records, members.c.name.label("machine_name")).outerjoin(members, members.c.id == _c.machine)
 
 
+def logs_url(endpoint: str) -> str:
+    """Raises InputError for an address that nothing could be sent to."""
+    try:
+        parts = urlsplit(endpoint)
+        usable = parts.scheme in {"http", "https"} and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or re.search(r"[^!-~]|[?#]", endpoint):
+        raise InputError("`--otlp` takes a collector's address, such as https://collector.example.com:4318")
+    if "@" in parts.netloc:
+        raise InputError("`--otlp` is no place for a login: give it as a header, in OTEL_EXPORTER_OTLP_HEADERS")
+    return endpoint.rstrip("/").removesuffix("/v1/logs") + "/v1/logs"
+
+
 class Exporter:
     def __init__(self, database: Database, endpoint: str) -> None:
-        if not endpoint.startswith(("http://", "https://")):
-            raise InputError("`--otlp` takes a collector's address, such as https://collector.example.com:4318")
-        self._database, self._url = database, endpoint.rstrip("/").removesuffix("/v1/logs") + "/v1/logs"
+        self._database, self._url = database, logs_url(endpoint)
         given = (pair.partition("=") for pair in os.environ.get("OTEL_EXPORTER_OTLP_HEADERS", "").split(",") if pair)
         self._headers = {name.strip(): unquote(value.strip()) for name, _, value in given}
 

@@ -97,6 +97,9 @@ def test_a_solo_users_daemon_and_help_import_nothing_of_the_hub(machine):
         ("--hub postgresql://db/x?password=secret", "pgpass"),
         ("--hub postgresql:///x --new-owner me", "for one start"),
         ("--hub postgresql:///x --address nowhere", "HOST:PORT"),
+        ("--hub postgresql:///x --otlp collector:4318", "a collector's address"),
+        ("--hub postgresql:///x --otlp http://collector:port", "a collector's address"),
+        ("--hub postgresql:///x --otlp https://u:secret@collector", "no place for a login"),
         ("--bogus", "No such option"),
     ],
 )
