@@ -68,7 +68,7 @@ class Examination:
             )
         for name in names or hosts.NAMES:
             if name in managed:
-                yield from self._managed_host(name, twice=name in tracked)
+                yield from self._managed_host(name, twice=name in tracked, verify=verify)
             elif name in tracked:
                 yield from self._host(name, installs, verify=verify)
             else:
@@ -183,15 +183,15 @@ class Examination:
             yield Result(name, "sandbox", Status.WARN, f"there is none for this host: {_UNCONFINED}", remedy)
         yield self._last_call(name)
         hook = installs.hook(self._places.state, name, project if hosts.adapter(name).per_project else None)
-        if verify and hook and not faults and self._admin:
-            yield self._probe(name, hook.command("before"), self._admin)
-        else:
-            why = "the hook or the service is not in order" if verify else "not tried"
-            yield Result(name, "test call", Status.UNKNOWN, why, "" if verify else "Run `cedargate doctor --verify`.")
+        yield self._test_call(name, hook.command("before") if hook and not faults else "", remedy, verify=verify)
 
-    def _managed_host(self, name: str, *, twice: bool) -> Iterator[Result]:
-        adapter = hosts.adapter(name)
-        yield Result(name, "hook", Status.PASS, f"registered in {adapter.managed}")
+    def _managed_host(self, name: str, *, twice: bool, verify: bool) -> Iterator[Result]:
+        adapter, command = hosts.adapter(name), hosts.managed_command(name)
+        remedy = f"Have an administrator compare {adapter.managed} with docs/hosts.md."
+        if command:
+            yield Result(name, "hook", Status.PASS, f"registered in {adapter.managed}")
+        else:
+            yield Result(name, "hook", Status.FAIL, f"no `{adapter.checking}` hook covers every tool", remedy)
         if twice:
             detail = "`init` registered it too, so each call may be checked twice"
             yield Result(name, "hook", Status.WARN, detail, f"Run `cedargate uninstall --host {name}`.")
@@ -201,7 +201,7 @@ class Examination:
             detail = f"{adapter.managed} does not send commands there: {_UNCONFINED}"
             yield Result(name, "sandbox", Status.WARN, detail, "Add the `env` that docs/hosts.md gives.")
         yield self._last_call(name)
-        yield Result(name, "test call", Status.UNKNOWN, "not tried for a managed hook")
+        yield self._test_call(name, command, remedy, verify=verify)
 
     def _last_call(self, name: str) -> Result:
         if self._admin is None:
@@ -213,8 +213,12 @@ class Examination:
             name, "last call", Status.UNKNOWN, "none has arrived", "Let the agent use a tool here, then look again."
         )
 
-    def _probe(self, name: str, command: str, admin: Admin) -> Result:
+    def _test_call(self, name: str, command: str, remedy: str, *, verify: bool) -> Result:
         """A read that a built-in rule denies under every policy. It must be refused, and be in the log."""
+        if not verify:
+            return Result(name, "test call", Status.UNKNOWN, "not tried", "Run `cedargate doctor --verify`.")
+        if not command or (admin := self._admin) is None:
+            return Result(name, "test call", Status.UNKNOWN, "the hook or the service is not in order")
         mark = f"probe-{secrets.token_hex(4)}"
         payload = hosts.adapter(name).sample(self._project, os.path.join(self._places.state, mark))
         done = subprocess.run(
@@ -229,7 +233,7 @@ class Examination:
         )
         denied = admin.records(RecordFilter(host=name, verdicts=["deny"]), 50)
         logged = next((record["id"] for record in denied if mark in json.dumps(record.get("operations"))), None)
-        if logged and logged in done.stdout:
+        if logged and logged in done.stdout and done.returncode == 2:
             return Result(name, "test call", Status.PASS, f"refused, and logged as {logged}")
         detail = f"the hook exited {done.returncode}: {(done.stderr or done.stdout or 'it printed nothing')[:300]}"
-        return Result(name, "test call", Status.FAIL, detail, f"Run `cedargate init --host {name}`.")
+        return Result(name, "test call", Status.FAIL, detail, remedy)

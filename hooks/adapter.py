@@ -90,6 +90,9 @@ class Adapter(ABC):
     managed: ClassVar[str] = ""
     """The settings file in which an administrator can register the hook for every user."""
 
+    checking: ClassVar[str] = "PreToolUse"
+    """In that file, the event that comes before a call."""
+
     relocating: ClassVar[Mapping[str, tuple[str, ...]]] = {}
     """For each variable that moves the host's settings, the entries below it to protect. "" is all of it."""
 

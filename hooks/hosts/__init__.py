@@ -51,3 +51,17 @@ def is_managed(name: str) -> bool:
 
     path = adapter(name).managed
     return bool(path) and is_ours(setting(path, "hooks"))
+
+
+def managed_command(name: str) -> str:
+    """What an administrator has the host run before every call. Empty if that is not our hook."""
+    from hooks.hosts._settings import listed
+    from hooks.registration import is_ours
+
+    for group in listed(adapter(name).managed, "hooks", adapter(name).checking):
+        match group:
+            case {"hooks": [*handlers]} if group.get("matcher") in (None, "", "*", ".*"):
+                for handler in handlers:
+                    if isinstance(handler, dict) and is_ours(command := handler.get("command")):
+                        return str(command)
+    return ""

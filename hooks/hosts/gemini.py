@@ -77,6 +77,7 @@ class Gemini(Adapter):
     programs = ("gemini",)
     confines = True
     managed = "/etc/gemini-cli/settings.json"
+    checking = "BeforeTool"
     relocating: ClassVar[Mapping[str, tuple[str, ...]]] = {
         "GEMINI_CLI_HOME": tuple(
             f".gemini/{name}" for name in ("settings.json", "trustedFolders.json", ".env", "extensions", "policies")

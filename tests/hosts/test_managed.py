@@ -27,20 +27,36 @@ def managed(machine):
     return etc
 
 
+def statuses(machine, *options):
+    doctor = [sys.executable, "-m", "cedargate", "doctor", "--json", *options]
+    command = shlex.join(map(str, [*with_etc(machine.root / "etc"), *doctor]))
+    results = map(json.loads, machine.sh(f"{command} || true").splitlines())
+    return {(result["subject"], result["part"]): result["status"] for result in results}
+
+
 def test_doctor_sees_a_managed_hook_and_a_missing_sandbox(machine):
     etc = managed(machine)
-
-    def statuses():
-        command = shlex.join(map(str, [*with_etc(etc), sys.executable, "-m", "cedargate", "doctor", "--json"]))
-        results = map(json.loads, machine.sh(command).splitlines())
-        return {(result["subject"], result["part"]): result["status"] for result in results}
-
-    found = statuses()
+    found = statuses(machine)
     assert [found[name, "hook"] for name in ("claude", "codex", "gemini", "omp")] == ["PASS"] * 3 + ["NOT_TRACKED"]
     assert ("claude", "sandbox") not in found
+    assert "FAIL" not in found.values()
     settings = etc / "claude-code/managed-settings.json"
     settings.write_text(json.dumps({"hooks": json.loads(settings.read_text())["hooks"]}))
-    assert statuses()["claude", "sandbox"] == "WARN"
+    assert statuses(machine)["claude", "sandbox"] == "WARN"
+
+
+def test_doctor_sends_a_call_through_a_managed_hook(machine):
+    etc, names = managed(machine), ("claude", "codex", "gemini")
+    found = statuses(machine, "--verify")
+    assert [found[name, "test call"] for name in names] == ["PASS"] * 3
+    for path, old, new in (
+        ("claude-code/managed-settings.json", "before || exit 2", "before || true"),
+        ("codex/requirements.toml", sys.executable, str(machine.root / "gone")),
+        ("gemini-cli/settings.json", '"BeforeTool": [{', '"BeforeTool": [{"matcher": "write_file", '),
+    ):
+        (etc / path).write_text((etc / path).read_text().replace(old, new))
+    found = statuses(machine, "--verify")
+    assert [found["claude", "test call"], found["codex", "test call"], found["gemini", "hook"]] == ["FAIL"] * 3
 
 
 @pytest.mark.parametrize(
