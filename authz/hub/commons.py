@@ -77,6 +77,8 @@ class CommonDesk(BaseDesk):
     def perform(self, command: Command, arguments: dict[str, Any]) -> object:
         if command.verb not in (_OF_PEOPLE if self.by_human else _OF_MACHINES):
             raise InputError(f"the hub takes no `{label(command.verb)}` from {self._caller.name}")
+        if command.verb == "budget.add" and arguments.get("to", POOL) != POOL:
+            raise InputError("the hub has only pools: leave out `--to`")
         if command.verb == "lock.acquire":
             # Its machine may never come back to release it.
             arguments = arguments | {"seconds": arguments.get("seconds") or DEFAULT_S}

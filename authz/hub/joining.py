@@ -24,10 +24,14 @@ def enrolment(public_key: bytes, signer: Key) -> EnrolRequest:
     return EnrolRequest(public_key=public_key, machine=signer.machine, checkpoint_key=signer.public_key, proof=proof)
 
 
-def join(places: Places, kind: Kind, invitation: Credentials) -> Membership:
-    """A machine has the hub's policy before it counts as enrolled, so no call of an enrolled one goes without."""
+def require_outside(places: Places, kind: Kind) -> None:
     if os.path.lexists(places.membership(kind)):
         raise InputError(f"this account has joined a hub as a {kind} already: `cedargate hub leave {kind}` ends that")
+
+
+def join(places: Places, kind: Kind, invitation: Credentials) -> Membership:
+    """A machine has the hub's policy before it counts as enrolled, so no call of an enrolled one goes without."""
+    require_outside(places, kind)
     key = new_key()
     request = EnrolRequest(public_key=public_pem(key))
     if kind == "machine":

@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Literal
 
 import typer
@@ -50,9 +50,13 @@ def invite(  # noqa: PLR0913 - options
     from authz.v1.hub_pb2 import InviteRequest
 
     request = InviteRequest(
-        names=map(encodable, names), role=role, group=encodable(group), reusable=reusable, seconds=seconds or _DAY_S
+        names=map(encodable, names),
+        role=role,
+        group=encodable(group),
+        reusable=reusable,
+        replace=replace,
+        seconds=seconds or _DAY_S,
     )
-    request.replace = replace
     answer = reach.admin().connection.call("Invite", request)
     expires = timestamp(answer.expires_us)
     for name, token in zip(names, answer.tokens, strict=True):
@@ -76,6 +80,7 @@ def join(
 
     places = Places.from_environment()
     kind, invitation = membership.read_token(sys.stdin.read(1 << 16) if token == "-" else token)  # noqa: S105
+    joining.require_outside(places, kind)
     if kind == "machine":
         if token == "-" and not yes and not sys.stdin.isatty():  # noqa: S105
             raise InputError("the token took up standard input, so nobody can be asked whether to join: pass `--yes`")
@@ -111,6 +116,7 @@ def leave(
         admin.stop(places)
     joining.leave(places, kind)
     if kind == "machine":
+        # A hook may have started another meanwhile, which would still be enrolled.
         admin.stop(places)
     terminal.emit({"left": kind}) if as_json else terminal.say("Left the hub.")
 
@@ -179,9 +185,8 @@ def publish(
 
     candidate, admin = Candidate.for_fleet(Places.from_environment(), directory), reach.admin()
     layer = candidate.layers[-1]
-    request = PublishRequest(
-        files=dict(layer.texts), group=encodable(group), origin=encodable(_origin(layer.directory))
-    )
+    files = dict(layer.texts)
+    request = PublishRequest(files=files, group=encodable(group), origin=encodable(_origin(layer.directory, files)))
     terminal.say(f"{', '.join(sorted(request.files))} from {request.origin}", error=True)
     terminal.confirm(f"Publish to {f'the group {group}' if group else 'every machine'}?", yes=yes)
     version = admin.connection.call("Publish", request).version
@@ -191,14 +196,18 @@ def publish(
         terminal.say(f"Published version {version}. `cedargate hub members` shows who runs it.")
 
 
-def _origin(directory: str) -> str:
+def _origin(directory: str, names: Iterable[str]) -> str:
+    """Where the files come from. Unless git has each of them as it is, they count as edited."""
     from authz.facts import git
 
     repository, commit = git.revision(directory)
     if not commit:
         return directory
-    status = subprocess.run(["git", "status", "--porcelain", "."], cwd=directory, capture_output=True, check=False)
-    clean = not status.stdout and not status.returncode
+    status, tracked = (
+        subprocess.run(["git", "--literal-pathspecs", *words], cwd=directory, capture_output=True, check=False)
+        for words in (["status", "--porcelain", "."], ["ls-files", "--error-unmatch", "--", *names])
+    )
+    clean = not (status.stdout or status.returncode or tracked.returncode)
     return f"{repository or directory.removesuffix('/' + PROJECT_LAYER)} at {commit}" + ", edited" * (not clean)
 
 
@@ -212,12 +221,17 @@ def unit(  # noqa: PLR0913 - options
     otlp: running.Otlp = "",
     access: running.Access = "",
     new_owner: Annotated[str, typer.Option(hidden=True)] = "",
+    as_json: AsJson = False,
 ) -> None:
     """Print a systemd user unit that runs `cedargate serve`: this machine's daemon, or with `--hub` a replica."""
     from cedargate.unit import unit_text
 
     options = running.hub_options(hub, listen, address, metrics, otlp, access, new_owner)
-    sys.stdout.write(unit_text(options.for_unit() if options else [], os.environ))
+    text = unit_text(options.for_unit() if options else [], os.environ)
+    if as_json:
+        terminal.emit({"unit": text})
+    else:
+        sys.stdout.write(text)
 
 
 _log, _ledger, _policy = typer.Typer(), typer.Typer(no_args_is_help=True), typer.Typer(no_args_is_help=True)
@@ -243,9 +257,9 @@ _SHARED: list[Callable[..., None]] = [
     approvals.approvals,
     approvals.approve,
     approvals.reject,
-    auditing.console,
     auditing.freeze,
     auditing.unfreeze,
 ]
 for command in _SHARED:
     app.command(rich_help_panel=_FLEET)(command)
+app.command(help="Serve a local page with the fleet's log and approvals.", rich_help_panel=_FLEET)(auditing.console)

@@ -132,6 +132,8 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Print changes as Markdown or JSON Lines, newest first."""
+    if diffs and reach.fleet.get():
+        raise InputError("diffs stay on the machine that made the change: run `cedargate ledger export --diffs` there")
     for record in _sound(reach.admin().changes(_filter(context.params), limit or 0, diffs=diffs)):
         if as_json or form == "jsonl":
             terminal.emit(record)

@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterator
 
+from authz.errors import InputError
 from authz.loading import shipped
 from authz.policy.layout import CONFIG, CONTRACT, PROFILES
 from authz.policy.rules import Rule, parse_rules, tokens
@@ -12,6 +13,8 @@ from cedargate.owner.candidate import Candidate, preset_text
 def differences(candidate: Candidate, name: str) -> Iterator[dict[str, str]]:
     """Rules are paired by id, wherever the owner moved them. Layout and comments do not count."""
     schema, layer = shipped("schema.cedarschema"), candidate.own
+    if layer is candidate.layers[0] or not layer.texts:
+        raise InputError("there is no policy here to compare: go to a project where `cedargate init` has run")
     files = [
         (file, text) for file, text in layer.texts if file not in {CONFIG, CONTRACT} and not file.startswith(PROFILES)
     ]

@@ -82,6 +82,8 @@ def test_publishing_names_the_commit_and_refuses_what_is_invalid_or_empty(team, 
     gate.sh("git add -A && git commit -qm policy")
     commit = gate.sh("git rev-parse HEAD").strip()
     assert team.json("publish", gate.workspace, "--yes")[0]["origin"].endswith(commit)
+    ignored = put(gate.workspace / "build/policies/team.cedar", NO_DOCS).parents[1]
+    assert team.json("publish", ignored, "--yes")[0]["origin"].endswith(f"{commit}, edited")
     gate.policy(b"\xef\xbb\xbf" + NO_DOCS.encode() + b"\r\n")
     assert team.json("publish", gate.workspace, "--yes")[0]["origin"].endswith(f"{commit}, edited")
     assert "group `canry`" in team.cli("publish", gate.workspace, "--yes", "--group", "canry", expect=1).said

@@ -267,3 +267,18 @@ def test_members_are_not_told_where_a_database_that_is_down_lies(team, postgresq
         with suppress(StoreError), team.hub.database.write():
             pass
     assert str(refusal.value) == "the hub's database cannot be used at present: try later"
+
+
+def test_a_member_is_told_so_before_it_is_asked_whether_to_join(team):
+    said = team.cli("join", team.token("again"), by=team.machine("first").places, expect=1).said
+    assert ("as a machine already" in said, "Join it?" in said) == (True, False)
+
+
+def test_what_only_a_machine_has_is_refused_at_the_hub(team):
+    team.publish("", config="shared.pools.tokens = 10")
+    assert "stay on the machine" in team.cli("ledger", "export", "--diffs", expect=1).said
+    assert "only pools" in team.cli("budget", "add", "tokens", "1", "--to", "*", "--yes", expect=1).said
+
+
+def test_a_unit_comes_as_json_too(team):
+    assert team.json("unit") == [{"unit": team.cli("unit").stdout}]

@@ -103,3 +103,8 @@ def test_diff_pairs_rules_by_id_and_ignores_layout_and_the_owners_files(gate, cl
         "old": "removed",
     }
     assert '+@reason("This erases a disk.")' in found["format-disk"]["diff"]
+
+
+def test_diff_says_so_where_there_is_no_copy(gate, cli, monkeypatch):
+    monkeypatch.chdir(gate.home / "elsewhere")
+    assert "no policy here" in cli("policy", "diff", expect=1).said
