@@ -46,6 +46,9 @@ class ToolCall:
     mcp_tool: str = ""
     """Set for an MCP tool."""
 
+    leaves: bool = False
+    """Whether the session ends with this event."""
+
     prompt: str = ""
     """The user's request, as a turn begins."""
 

@@ -42,6 +42,8 @@ class Sharing:
         self._machine, self._connection = machine, connection
         self._facts: tuple[float, FleetFacts | None] = 0, None
         self._lock = threading.Lock()
+        self.left: set[str] = set()
+        """The sessions that have ended since the last exchange."""
 
     def facts(self) -> FleetFacts | None:
         """None when they are not known."""
@@ -81,6 +83,7 @@ class Sharing:
         match command.verb:
             case "lock.acquire" if f"{kind}:{name}" in shared.locks:
                 seconds = TypeAdapter(Seconds).validate_python(arguments.get("seconds") or DEFAULT_S)
+                self.left.discard(desk.name)  # it was resumed
                 return self._spend(desk, command, seconds)
             case "lock.release" if str(arguments.get("lock")).startswith(SHARED_ID):
                 return self._spend(desk, command)
@@ -97,17 +100,17 @@ class Sharing:
         return here()
 
     def release_abandoned(self, books: Books) -> None:
-        """The hub cannot see a worker end. Going by what it still holds makes up for an outage or a restart."""
-        if (facts := self.facts()) is None:
-            return
+        """After an exchange. The hub sees no worker or session end, and may have been down when one did."""
+        facts, left = self.facts() or FleetFacts([], None, ""), set(self.left)
         # After the facts, so that a worker which has only just started is among them.
         running = {worker.id for worker in books.workers()}
         for lock in facts.locks:
             holder = lock.holder.removesuffix(facts.suffix)
-            if _WORKER.fullmatch(holder) and holder not in running:
+            if holder != lock.holder and (holder in left or (_WORKER.fullmatch(holder) and holder not in running)):
                 # It may have expired, or been broken, meanwhile.
                 with suppress(InputError):
                     self._send(holder, Command(verb="lock.release", arguments=json.dumps({"lock": lock.id})))
+        self.left -= left
 
     def _listed(self, desk: Desk, command: Command) -> list[dict[str, Any]]:
         return [row | {"account": f"{row['account']} at the hub"} for row in self._spend(desk, command)]

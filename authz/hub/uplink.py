@@ -39,6 +39,7 @@ class Uplink:
         self._connection = HubConnection(credentials_of(gate.places, "machine"), TIMEOUT_S)
         self.sharing = Sharing(self._membership.name, self._connection)
         gate.books.fleet = self.sharing.facts
+        gate.books.when_left.append(self.sharing.left.add)
         gate.freezes.fleet = (self._standing() or Standing()).frozen
         self._survey, self._survey_due = MachineReport(), 0.0
         self._stored, self._problem = 0, "it has not been reached yet"

@@ -21,6 +21,7 @@ class Outcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     OUTCOME_RAN: _ClassVar[Outcome]
     OUTCOME_FAILED: _ClassVar[Outcome]
     OUTCOME_RESTED: _ClassVar[Outcome]
+    OUTCOME_LEFT: _ClassVar[Outcome]
 VERDICT_UNSPECIFIED: Verdict
 VERDICT_ALLOW: Verdict
 VERDICT_MODIFY: Verdict
@@ -30,6 +31,7 @@ OUTCOME_UNSPECIFIED: Outcome
 OUTCOME_RAN: Outcome
 OUTCOME_FAILED: Outcome
 OUTCOME_RESTED: Outcome
+OUTCOME_LEFT: Outcome
 
 class Session(_message.Message):
     __slots__ = ("host", "workspace", "id", "subagent_id", "subagent_kind", "temp_dir", "known_projects_only", "profile", "settings_paths", "prompts", "confines", "worker", "task", "gate")

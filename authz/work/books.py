@@ -58,6 +58,9 @@ class Books:
         self.log = log
         self.clock = partial(datetime.now, UTC)
         self.fleet: Callable[[], FleetFacts | None] = lambda: None
+        self.when_left: list[Callable[[str], None]] = []
+        """Each is called with the holder, as a session ends."""
+
         self.timer = time.monotonic
         self._opened = self.timer()
         self._beats: dict[str, float] = {}

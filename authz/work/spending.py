@@ -15,7 +15,8 @@ from authz.service.judge import Case, Finding
 from authz.text import label
 from authz.v1.authz_pb2 import Ticket
 from authz.verdict import Verdict
-from authz.work.books import Sheet
+from authz.work.books import Books, Sheet
+from authz.work.exclusion import Hold
 from authz.work.models import CALLS, HEAVY, POOL, Lease, Lock
 from authz.work.standing import LIVE, stand
 from authz.work.tasks import holds
@@ -85,6 +86,24 @@ def heavy_jobs(sheet: Sheet, holder: str, call_id: str = "") -> list[Lock]:
 def finish(sheet: Sheet, holder: str, call_id: str = "") -> None:
     for lock in heavy_jobs(sheet, holder, call_id):
         sheet.put(lock.but(ended="the call has ended"))
+
+
+def rest(books: Books, workspace: str, holder: str, *, left: bool) -> None:
+    """A turn's end ends its heavy jobs, and a session's end all its locks. Its leases are a human's to end."""
+    # A worker's locks last for its run, and sessions without ids share one name.
+    left = left and holder.startswith("session:")
+
+    def ending(sheet: Sheet) -> list[Lock]:
+        return [lock for lock in sheet.live(Lock) if lock.holder == holder and (left or lock.call)]
+
+    if ending(Sheet(books, workspace)):
+        with books.writing(workspace) as sheet:
+            for lock in ending(sheet):
+                sheet.put(lock.but(ended="its session has ended" if left else "the call has ended"))
+                if not lock.call:
+                    sheet.note("lock-released", f"{Hold.of(lock)}: its session has ended")
+    for listener in books.when_left if left else ():
+        listener(holder)
 
 
 def _notice(case: Case, sheet: Sheet) -> None:

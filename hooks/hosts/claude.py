@@ -117,6 +117,8 @@ class Claude(Adapter):
         call = given.call(invocation.phase)
         call.turn, call.failed = given.prompt_id, given.hook_event_name == "PostToolUseFailure"
         call.output = given.error if call.failed else call.output
+        # From inside the sandbox it could be forged, for another's session.
+        call.leaves = given.hook_event_name == "SessionEnd" and not invocation.confined
         if call.mcp_tool and given.mcp_server:
             call.server = given.mcp_server.name or call.server
         elif call.tool == "ReadMcpResourceTool":

@@ -10,7 +10,7 @@ import pytest
 from authz.errors import InputError, ServiceError
 from authz.hub import sharing
 from authz.v1.authz_pb2 import Command
-from authz.work import commands
+from authz.work import commands, spending
 from tests.test_docs import blocks
 from tests.work.office import Office
 
@@ -125,3 +125,11 @@ def test_a_shared_lock_ends_with_its_worker_even_if_the_hub_was_down_then(team):
     team.start()
     team.restarted(office).flush()
     assert sorted(one["name"] for one in team.json("lock", "list")) == ["three", "two"]
+
+
+def test_a_shared_lock_ends_with_its_session_and_not_with_a_namesake_on_another_machine(team, pair):
+    ask(pair[0], "lock.acquire", **STAGING)
+    for gate, left, remaining in ((pair[1], True, 1), (pair[0], False, 1), (pair[0], True, 0)):
+        spending.rest(gate.service.books, str(gate.workspace), "session:s1", left=left)
+        gate.flush()
+        assert len(team.json("lock", "list")) == remaining
