@@ -153,9 +153,10 @@ class Relay:
             self._ledger.prompted(event.actor, event.turn, call.prompt)
         return Reply()
 
-    def _rest(self, _adapter: Adapter, _call: ToolCall, event: Event) -> Reply:
+    def _rest(self, _adapter: Adapter, call: ToolCall, event: Event) -> Reply:
         self._ledger.rested(event.actor)
-        self._connection.call("ReportOutcome", pb.ReportOutcomeRequest(token=event.token, outcome=pb.OUTCOME_RESTED))
+        outcome = pb.OUTCOME_LEFT if call.leaves else pb.OUTCOME_RESTED
+        self._connection.call("ReportOutcome", pb.ReportOutcomeRequest(token=event.token, outcome=outcome))
         return Reply()
 
     def _unreadable(self, token: str, call: ToolCall, names: Iterable[str]) -> set[str]:

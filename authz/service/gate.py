@@ -160,10 +160,9 @@ class Gate:
     def report(self, token: str, call_id: str, outcome: pb.Outcome) -> None:
         """Nothing is recorded for a call that was never checked. While the log cannot be written, the outcome waits."""
         session = self.tokens.session(token)
-        if outcome == pb.OUTCOME_RESTED:
-            if spending.heavy_jobs(Sheet(self.books, project := self.judge.site(session).project), name_of(session)):
-                with self.books.writing(project) as sheet:
-                    spending.finish(sheet, name_of(session))
+        if outcome in {pb.OUTCOME_RESTED, pb.OUTCOME_LEFT}:
+            project = self.judge.site(session).project
+            spending.rest(self.books, project, name_of(session), left=outcome == pb.OUTCOME_LEFT)
             return
         if not call_id or outcome not in {pb.OUTCOME_RAN, pb.OUTCOME_FAILED}:
             raise InputError("an outcome needs the call's id, and what became of it")

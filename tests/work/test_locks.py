@@ -6,6 +6,7 @@ import pytest
 
 from authz.errors import InputError, ServiceError
 from authz.v1 import authz_pb2 as pb
+from tests.ledger.conftest import Bench
 
 MODES = ("read", "write", "intent", "advisory")
 
@@ -116,6 +117,20 @@ def test_the_end_of_a_turn_ends_a_heavy_job_that_was_never_reported(office):
     office.service.check([call])
     office.service.report(call.token, "", pb.OUTCOME_RESTED)
     assert not office.agent(id="other").stopped_by(exec="make")
+
+
+def test_a_sessions_locks_end_with_it_and_its_lease_stays(office):
+    office("lease.grant", write=["src/**"], seconds=600, to="session:one")
+    office.agent(id="one")("lock.acquire", kind="file", name="src/auth/**")
+    office.agent(id="other")("lock.acquire", kind="data", name="fixtures")
+    bench = Bench(office)
+    try:
+        for event, holders in (("SubagentStop", ["session:one", "session:other"]), ("SessionEnd", ["session:other"])):
+            bench.send("rest", session_id="one", hook_event_name=event)
+            assert [lock["holder"] for lock in office("lock.list")] == holders
+    finally:
+        bench.stop()
+    assert len(office("lease.list")) == 1
 
 
 def test_what_is_borrowed_is_set_aside_in_the_pool(office):
