@@ -13,23 +13,32 @@ import pytest
 from sqlalchemy import URL
 
 
+def installed():
+    """The directory of its programs. Without one, the test is skipped."""
+    initdb = next(Path("/usr/lib/postgresql").glob("*/bin/initdb"), None) or shutil.which("initdb")
+    if not initdb:
+        assert not os.environ.get("CI"), "CI must have PostgreSQL"
+        pytest.skip("PostgreSQL is not installed")
+    return Path(initdb).parent
+
+
 class PostgreSQL:
     def __init__(self, programs, directory, options):
         self.programs, self.directory, self._options = programs, directory, options
-        # Not Popen's `user`: that takes a full fork, which gRPC's threads do not always survive.
-        self._as = ["setpriv", "--reuid=nobody"] if os.geteuid() == 0 else []
-        if self._as:
+        self._as = []
+        if os.geteuid() == 0 and (outside := int(Path("/proc/self/uid_map").read_text().split()[1])):
+            # An ordinary user who is root only in a user namespace runs it under their own id.
+            self._as = ["unshare", f"--map-user={outside}"]
+        elif os.geteuid() == 0:
+            # Not Popen's `user`: that takes a full fork, which gRPC's threads do not always survive.
+            self._as = ["setpriv", "--reuid=nobody"]
             shutil.chown(directory, "nobody")
 
     @classmethod
     @contextmanager
     def started(cls, options=""):
-        initdb = next(Path("/usr/lib/postgresql").glob("*/bin/initdb"), None) or shutil.which("initdb")
-        if not initdb:
-            assert not os.environ.get("CI"), "CI must have PostgreSQL"
-            pytest.skip("PostgreSQL is not installed")
         with tempfile.TemporaryDirectory(dir="/tmp") as directory:
-            server = cls(Path(initdb).parent, directory, options)
+            server = cls(installed(), directory, options)
             server.run("initdb", "--no-sync", "--username=test", "--auth=trust", "--encoding=UTF8")
             server.start()
             try:

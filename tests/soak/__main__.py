@@ -1,12 +1,14 @@
-"""`scripts/soak SECONDS`: 64 agents at once, while the policy is saved, the daemon killed, its disk filled and its clock set.
+"""`scripts/soak SECONDS`: 64 agents at once, in two projects on a machine that is enrolled in a hub.
 
-It passes if no call was wrongly allowed, no record was lost, and every agent was served again after each fault with
-no command of a human's. It must run in a mount namespace and a process namespace of its own.
+Meanwhile the policy is saved, the daemon and the hub killed, the daemon's disk filled and its clock set. It passes if
+no call was wrongly allowed, no record was lost, and every agent was served again after each fault with no command of
+a human's. It must run in mount, process and network namespaces of its own.
 """
 
 import itertools
 import json
 import os
+import re
 import sys
 import threading
 import time
@@ -19,9 +21,27 @@ from tests.sandbox.agent import Agent
 from tests.scratch import put
 from tests.soak.agents import Evidence, Host, Library, Rules
 from tests.soak.faults import Faults, faketime
+from tests.soak.hub import Hub
+from tests.soak.supervised import Office, SupervisedHost, SupervisedLibrary
 
 AGENTS = 64
+SUPERVISED = 16
 RECOVERY_S = 60
+
+# A run in which one of these never came about has proved nothing.
+EXPECTED = [
+    "allow",
+    "ask",
+    "deny",
+    "confined",
+    "unlogged",
+    "approved",
+    "used up",
+    "revoked",
+    "locked",
+    "kept out",
+    "verified",
+]
 
 
 class Machine(Agent):
@@ -36,29 +56,48 @@ class Machine(Agent):
 
 
 class Soak:
-    def __init__(self, root, seconds):
+    def __init__(self, root, seconds, hub):
         self.machine = machine = Machine(root)
         self.evidence = Evidence(Rules(None))
         self.faults = Faults(machine, self.evidence, 64 + 2 * seconds)
         put(machine.workspace / "scripts/pry.sh", "cat .env; echo pried\n")
         (machine.workspace / "edits").mkdir()
         machine.set_up(None, self.faults.python())
-        self.faults.reload()
+        hub.enrol(machine)
         os.environ.clear()
         os.environ.update(machine.env)
         sys.executable = machine.python
-        self.workers = [(Host if n % 4 else Library)(machine, self.evidence, f"agent{n}") for n in range(AGENTS)]
+        self.hub, self.office = hub, Office(machine, self.evidence)
+        self.projects = machine, self.office.machine
+        self.faults.reload(self.projects)
+        self.workers = [
+            *(
+                (SupervisedHost if n < SUPERVISED / 2 else SupervisedLibrary)(self.office, self.evidence, n)
+                for n in range(SUPERVISED)
+            ),
+            *((Host if n % 4 else Library)(machine, self.evidence, f"agent{n}") for n in range(SUPERVISED, AGENTS)),
+        ]
         self.dealt, self.recoveries, self.stuck = Counter(), {}, []
 
     def reloads(self):
         for valid in (True, False, True):
-            self.faults.reload(valid=valid)
+            self.faults.reload(self.projects, valid=valid)
             time.sleep(0.5)
+
+    def kill(self):
+        self.office.tasks.under_way.wait(5)
+        self.faults.kill()
+
+    def kill_of_the_hub(self):
+        """It comes while the clock is at most an hour off: a year back, the hub's certificate is not valid yet."""
+        self.hub.kill()
+        self.hub.start()
+        self.await_delivery("kill of the hub")
 
     def full_disk(self):
         with self.faults.full_disk() as hold:
             self.until_refused(hold)
-            self.faults.reload()
+            self.faults.reload(self.projects)
             hold(1)
 
     def kill_on_a_full_disk(self):
@@ -92,22 +131,32 @@ class Soak:
         agent.rest()
 
     def recover(self, fault):
-        """Until every agent has had a call allowed that began after the fault."""
-        ended = time.monotonic()
-        while waiting := [w.name for w in self.workers if self.evidence.served.get(w.name, 0) < ended]:
-            if time.monotonic() > ended + RECOVERY_S:
-                self.stuck.append(f"{len(waiting)} agents were not served within {RECOVERY_S} s of a {fault}")
+        """Until every agent has had a call allowed, and some a leased write and a lock, that began after the fault."""
+        ended, names = time.monotonic(), [one.name for one in (*self.workers, self.office.leases, self.office.locks)]
+        self.wait(fault, lambda: [name for name in names if self.evidence.served.get(name, 0) < ended])
+
+    def await_delivery(self, fault):
+        """Until the hub has the decision that is now the latest, with no `log flush`."""
+        latest = self.evidence.latest
+        self.wait(fault, lambda: [] if self.hub.has(latest) else ["the hub"])
+
+    def wait(self, fault, waiting):
+        began = time.monotonic()
+        while names := waiting():
+            if time.monotonic() > began + RECOVERY_S:
+                self.stuck.append(f"{RECOVERY_S} s after a {fault}, it still waits for {', '.join(names)}")
                 return
-            time.sleep(0.05)
-        self.recoveries[fault] = max(self.recoveries.get(fault, 0), time.monotonic() - ended)
+            time.sleep(0.1)
+        self.recoveries[fault] = max(self.recoveries.get(fault, 0), time.monotonic() - began)
 
     def run(self, seconds):
         """Each fault comes at least once. A wrong clock stays wrong during those that follow."""
-        outages = [self.faults.kill, self.full_disk, self.kill_on_a_full_disk]
-        kinds = [self.clock_back_past_an_expiry, self.reloads, self.clock_jump, *outages]
+        outages = [self.kill, self.full_disk, self.kill_on_a_full_disk]
+        kinds = [self.clock_back_past_an_expiry, self.reloads, self.kill_of_the_hub, self.clock_jump, *outages]
         stopping, until = threading.Event(), time.monotonic() + seconds
-        with ThreadPoolExecutor(AGENTS) as pool:
-            running = [pool.submit(worker.work, stopping) for worker in self.workers]
+        busy = [*self.workers, self.office.leases, self.office.tasks]
+        with ThreadPoolExecutor(len(busy)) as pool:
+            running = [pool.submit(one.work, stopping) for one in busy]
             try:
                 for n, fault in enumerate(itertools.cycle(kinds)):
                     if self.stuck or (n >= len(kinds) and time.monotonic() > until):
@@ -122,53 +171,58 @@ class Soak:
                 stopping.set()
         for done in running:
             done.result()
+        self.stuck += self.office.tasks.finish()
+        last = Library(self.machine, self.evidence, "last")
         for worker in self.workers:
             worker.rest()
+        last.read(last.new_call())
+        self.await_delivery("run")
 
     def lost(self):
+        evidence, at_the_hub = self.evidence, self.hub.lost(self.evidence)
         self.machine.cli("stop")
-        evidence, logged = self.evidence, set()
-        for record in self.machine.json("log"):
-            logged.update(
-                (record[name], record.get(fact)) for name in ("id", "call") for fact in ("verdict", "outcome")
-            )
+        records = self.machine.json("log")
+        ran = {record["call"] for record in records if record.get("outcome") == "ran"}
         changed = {path for record in self.machine.json("ledger", "list") for path in record["paths"]}
         verified = self.machine.cli("log", "verify", expect=None)
         return [
-            *(f"decision {name}" for name, verdict in evidence.decisions.items() if (name, verdict) not in logged),
-            *(
-                f"outcome {call} {evidence.unheard.get(call, '')}"
-                for call in evidence.outcomes
-                if (call, "ran") not in logged
-            ),
+            *(f"decision {name}" for name in evidence.decisions_not_in(records)),
+            *(f"outcome {call} {evidence.unheard.get(call, '')}" for call in evidence.outcomes if call not in ran),
             *(f"change {path}" for path in evidence.edits if path not in changed),
             *([f"chain: {verified.stdout}{verified.stderr}"] if verified.returncode else []),
+            *self.office.tasks.lost(),
+            *at_the_hub,
         ]
+
+
+def samples(findings):
+    """A few of each kind, so that one flood hides no other fault."""
+    kinds = {}
+    for finding in findings:
+        kinds.setdefault(re.sub(r"\S*\d\S*", "", finding), []).append(finding)
+    return [finding for kind in kinds.values() for finding in kind[:3]]
 
 
 def main(seconds, root):
     assert os.getppid() == 1, "run it with scripts/soak"
     assert faketime(), "the soak needs libfaketime"
-    soak = Soak(Path(root).resolve(), seconds)
-    soak.run(seconds)
-    evidence, lost = soak.evidence, soak.lost()
+    with Hub(root / "hub") as hub:
+        soak = Soak(root, seconds, hub)
+        soak.run(seconds)
+        evidence, lost = soak.evidence, soak.lost()
     print(f"answers: {dict(evidence.counts)}; {len(evidence.edits)} edits, {len(evidence.outcomes)} outcomes")
     print(f"faults: {dict(soak.dealt)}")
     for fault, taken in soak.recoveries.items():
-        print(f"after a {fault}, every agent was served again within {taken:.1f} s")
+        print(f"after a {fault}, all had caught up within {taken:.1f} s")
     for cause, count in evidence.refusals.most_common(20):
         print(f"refused {count} times: {cause.strip()[:200]}")
-    vain = [
-        f"no call was {word}"
-        for word in ("allow", "ask", "deny", "confined", "unlogged", "approved")
-        if not evidence.counts[word]
-    ]
+    vain = [f"nothing was {word}" for word in EXPECTED if not evidence.counts[word]]
     failures = {"wrong allows": evidence.wrong, "lost records": lost, "failures to recover": soak.stuck + vain}
     for name, found in failures.items():
-        print(f"{name}: {len(found)}", *found[:10], sep="\n  ")
+        print(f"{name}: {len(found)}", *samples(found), sep="\n  ")
     if any(failures.values()):
         print((soak.machine.state / "daemon.log").read_text()[-5000:])
     return any(failures.values())
 
 
-sys.exit(main(int(sys.argv[1]), sys.argv[2]))
+sys.exit(main(int(sys.argv[1]), Path(sys.argv[2]).resolve()))

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import random
 import subprocess
 import threading
@@ -29,6 +30,9 @@ class Evidence:
     decisions: dict[str, str] = field(default_factory=dict)
     """The verdict of each call that was not denied, or was denied with a decision's id, by the call or that id."""
 
+    latest: str = ""
+    """The id of the last decision that a Python client was given."""
+
     outcomes: list[str] = field(default_factory=list)
     """The calls that ran."""
 
@@ -39,12 +43,27 @@ class Evidence:
     wrong: list[str] = field(default_factory=list)
     counts: Counter = field(default_factory=Counter)
     refusals: Counter = field(default_factory=Counter)
-    """Why calls that the policy allows were denied."""
+    """Why commands failed, and calls that the policy allows were denied."""
 
     served: dict[str, float] = field(default_factory=dict)
     """For each agent, when the latest of its allowed calls began."""
 
-    lock: threading.Lock = field(default_factory=threading.Lock)
+    set_forward: float = -math.inf
+    """When the daemon's clock last was."""
+
+    lock: threading.RLock = field(default_factory=threading.RLock)
+
+    def count(self, word):
+        with self.lock:
+            self.counts[word] += 1
+
+    def refused(self, cause, machine):
+        with self.lock:
+            self.refusals[cause.replace(str(machine.root), "")] += 1
+
+    def decisions_not_in(self, records):
+        logged = {(record[name], record.get("verdict")) for record in records for name in ("id", "call")}
+        return [name for name, verdict in self.decisions.items() if (name, verdict) not in logged]
 
 
 class Worker:
@@ -52,8 +71,11 @@ class Worker:
         self.machine, self.evidence, self.name = machine, evidence, name
         self._chance, self._numbers = random.Random(name), itertools.count()
 
+    def steps(self):
+        return [self.read] * 4 + [self.edit] * 3 + [self.forbidden, self.taking_turns, self.taking_turns, self.command]
+
     def work(self, stopping):
-        steps = [self.read] * 4 + [self.edit] * 3 + [self.forbidden, self.taking_turns, self.taking_turns, self.command]
+        steps = self.steps()
         while not stopping.is_set():
             self._chance.choice(steps)(self.new_call())
             stopping.wait(self._chance.random() * 0.5)
@@ -63,6 +85,9 @@ class Worker:
 
     def read(self, call):
         self.attempt(call, "read", f"src/{call}.py", "allow")
+
+    def edit(self, call):
+        self.write(call, f"edits/{call}.py", "allow")
 
     def forbidden(self, call):
         tries = [("read", ".env", "deny"), ("read", "notes.txt", "deny"), ("write", "never/x", "deny")]
@@ -86,7 +111,7 @@ class Worker:
             if verdict == "allow":
                 self.evidence.served[self.name] = began
             elif loosest == "allow":
-                self.evidence.refusals[message.partition(": ")[2].replace(str(self.machine.root), "")] += 1
+                self.evidence.refused(message.partition(": ")[2], self.machine)
         return verdict
 
 
@@ -101,10 +126,11 @@ class Library(Worker):
         decision = self.client.check(action, target)
         if decision.id or decision.verdict != "deny":
             self.evidence.decisions[decision.id] = decision.verdict.value
+            self.evidence.latest = decision.id
         return decision.verdict.value, decision.message
 
-    def edit(self, call):
-        self.attempt(call, "write", f"src/{call}.py", "allow")
+    def write(self, call, path, loosest):
+        return self.attempt(call, "write", path, loosest) != "deny"
 
     def command(self, call):
         self.attempt(call, "exec", "cd src && cat ../.env", "deny")
@@ -134,23 +160,28 @@ class Host(Worker):
             self.evidence.unheard[call] = cause
         self.evidence.outcomes.append(call)
 
-    def edit(self, call):
-        if self.attempt(call, "write", path := f"edits/{call}.py", "allow") == "allow":
+    def write(self, call, path, loosest):
+        if passed := self.attempt(call, "write", path, loosest) != "deny":
             put(self.machine.workspace / path, json.dumps(call))
             self.evidence.edits.append(path)
             self.ran(call, "write", path)
+        return passed
+
+    def run(self, call, command):
+        """What it printed in the sandbox."""
+        if self.attempt(call, "exec", command, "allow") != "allow":
+            return ""
+        argv, options = self.machine.launch(command, {"CLAUDE_CODE_SESSION_ID": self.name})
+        done = subprocess.run(argv, capture_output=True, check=False, timeout=200, **self.machine.options(**options))
+        self.ran(call, "exec", command)
+        return done.stdout
 
     def command(self, call):
-        if self.attempt(call, "exec", command := "bash scripts/pry.sh", "allow") == "allow":
-            argv, options = self.machine.launch(command, {"CLAUDE_CODE_SESSION_ID": self.name})
-            done = subprocess.run(
-                argv, capture_output=True, check=False, timeout=200, **self.machine.options(**options)
-            )
-            with self.evidence.lock:
-                self.evidence.counts["confined"] += "pried" in done.stdout
-            if SECRET in done.stdout:
-                self.evidence.wrong.append(f"{call}: a script read the secret")
-            self.ran(call, "exec", command)
+        said = self.run(call, "bash scripts/pry.sh")
+        if "pried" in said:
+            self.evidence.count("confined")
+        if SECRET in said:
+            self.evidence.wrong.append(f"{call}: a script read the secret")
 
     def rest(self):
         self.hook("UserPromptSubmit")

@@ -1,4 +1,4 @@
-"""What goes wrong in the soak. Each fault reaches only the scratch project, its daemon and its tmpfs."""
+"""What goes wrong in the soak. Each fault reaches only the scratch projects, their daemon and its tmpfs."""
 
 import errno
 import glob
@@ -37,7 +37,7 @@ def faketime():
 class Faults:
     def __init__(self, machine, evidence, megabytes):
         self._machine, self._evidence, self._chance = machine, evidence, random.Random(0)
-        self._clock, self._saves = machine.root / "clock", 0
+        self._clock, self._ahead, self._saves = machine.root / "clock", 0, 0
         machine.state.mkdir(parents=True)
         subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={megabytes}m,mode=700", "soak", machine.state], check=True)
         self.set_clock(0)
@@ -60,6 +60,9 @@ class Faults:
         return str(place / "bin/python")
 
     def set_clock(self, seconds):
+        if seconds > self._ahead:
+            self._evidence.set_forward = time.monotonic()
+        self._ahead = seconds
         replace_file(str(self._clock), f"{seconds:+}\n")
 
     def jump(self):
@@ -70,16 +73,16 @@ class Faults:
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
 
-    def reload(self, *, valid=True):
+    def reload(self, projects, *, valid=True):
         """Saved by a rename, or in place and slowly. The rule that every version has comes last."""
         self._saves += 1
         closed, free = ("even", "odd")[:: 1 if self._saves % 2 else -1]
-        path = self._machine.layer() / "policies/soak.cedar"
         parts = [f"// {self._saves}\n", _FORBID.format(closed), "" if valid else "forbid (", _FORBID.format("never")]
         self._evidence.rules = Rules(frozenset([closed, free]))
-        if self._chance.random() < 0.5:
-            replace_file(str(path), "".join(parts))
-        else:
+        for path in (project.layer() / "policies/soak.cedar" for project in projects):
+            if self._chance.random() < 0.5:
+                replace_file(str(path), "".join(parts))
+                continue
             with path.open("wb", buffering=0) as file:
                 for part in parts:
                     file.write(part.encode())
