@@ -141,13 +141,14 @@ class Soak:
         self.wait(fault, lambda: [] if self.hub.has(latest) else ["the hub"])
 
     def wait(self, fault, waiting):
-        began = time.monotonic()
+        began, last = time.monotonic(), ""
         while names := waiting():
+            last = names[-1]
             if time.monotonic() > began + RECOVERY_S:
                 self.stuck.append(f"{RECOVERY_S} s after a {fault}, it still waits for {', '.join(names)}")
                 return
             time.sleep(0.1)
-        self.recoveries[fault] = max(self.recoveries.get(fault, 0), time.monotonic() - began)
+        self.recoveries[fault] = max(self.recoveries.get(fault, (0, "")), (time.monotonic() - began, last))
 
     def run(self, seconds):
         """Each fault comes at least once. A wrong clock stays wrong during those that follow."""
@@ -212,8 +213,8 @@ def main(seconds, root):
         evidence, lost = soak.evidence, soak.lost()
     print(f"answers: {dict(evidence.counts)}; {len(evidence.edits)} edits, {len(evidence.outcomes)} outcomes")
     print(f"faults: {dict(soak.dealt)}")
-    for fault, taken in soak.recoveries.items():
-        print(f"after a {fault}, all had caught up within {taken:.1f} s")
+    for fault, (taken, last) in soak.recoveries.items():
+        print(f"after a {fault}, all had caught up within {taken:.1f} s" + f", last {last}" * bool(last))
     for cause, count in evidence.refusals.most_common(20):
         print(f"refused {count} times: {cause.strip()[:200]}")
     vain = [f"nothing was {word}" for word in EXPECTED if not evidence.counts[word]]

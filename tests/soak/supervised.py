@@ -4,6 +4,7 @@ import copy
 import json
 import re
 import time
+from contextlib import closing
 
 from authz.connection import Connection
 from authz.directing import command, direct
@@ -33,12 +34,12 @@ class Office:
         machine.settings = json.loads((machine.workspace / ".claude/settings.local.json").read_text())
         furnish(machine)
         machine.cli("policy", "accept", "--yes")
-        # It starts no daemon: recovery is not to be a human's doing.
-        self._admin = Admin(machine.places, start=False).connection
         self.leases, self.locks, self.tasks = Leases(self, evidence), Locks(evidence), Tasks(self, evidence)
 
     def human(self, verb, /, **arguments):
-        return self.confirmed(verb, lambda: direct(self._admin, str(self.machine.workspace), verb, **arguments))
+        """As the command line sends it, but it starts no daemon: recovery is not to be a human's doing."""
+        with closing(Admin(self.machine.places, start=False).connection) as admin:
+            return self.confirmed(verb, lambda: direct(admin, str(self.machine.workspace), verb, **arguments))
 
     def confirmed(self, verb, send):
         """The answer, or None. To be told that a lease or a lock has ended already is as good as ending it."""
