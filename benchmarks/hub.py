@@ -26,7 +26,7 @@ from authz.clock import now_us
 from authz.hub import certificates, joining
 from authz.hub.membership import HubConnection, read_token
 from authz.store.chain import Key, Link
-from authz.store.index import BLOCK
+from authz.store.index import BLOCK, MARK
 from authz.store.log import Entry, new_id
 from authz.text import QUARTER_US
 from authz.v1 import hub_pb2 as pb
@@ -112,7 +112,7 @@ def multiply(server, name, wanted):
         earlier, own = f"({copies - 1} - c) * {quarters}::bigint", "lpad(to_hex(c), 3, '0')"
         sql.execute(f"""
             CREATE TEMPORARY TABLE seed AS SELECT * FROM records ORDER BY n;
-            CREATE TEMPORARY TABLE terms AS SELECT * FROM postings WHERE field != 'indexed-through';
+            CREATE TEMPORARY TABLE terms AS SELECT * FROM postings WHERE field != '{MARK}';
             TRUNCATE records, postings;
             DROP INDEX records_chain, records_id, records_call;
             ALTER TABLE records DROP CONSTRAINT records_pkey;
@@ -128,7 +128,7 @@ def multiply(server, name, wanted):
             FROM terms, {each} ORDER BY 2;
             ALTER TABLE records ADD PRIMARY KEY (n);
             ALTER TABLE postings ADD PRIMARY KEY (field, block, value);
-            INSERT INTO postings (field, block, value, bits) SELECT 'indexed-through', n, id, '' FROM records ORDER BY n DESC LIMIT 1;
+            INSERT INTO postings (field, block, value, bits) SELECT '{MARK}', n, id, '' FROM records ORDER BY n DESC LIMIT 1;
             {"; ".join(indexes)};
             ANALYZE
         """)

@@ -2,12 +2,15 @@
 
 Records are taken in blocks by position. For each value of each field that occurs in a block, a posting has one bit for
 each of the block's records. A filter is then an AND of a few integers, and a count is a count of bits.
+
+The field `grams` is different: its bits are a Bloom filter of the runs of characters in a block's paths.
 """
 
 import json
 import threading
+import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -20,12 +23,15 @@ from authz.text import QUARTER_US, one_line
 
 BLOCK = 4096
 EDGE_LENGTH = 3
+GRAM_LENGTH = 4
 FIELDS = tuple(
     "verdict outcome user agent host session workspace repository action path rule kind time task machine".split()  # noqa: SIM905
 )
 
-_MARK = "indexed-through"
-"""The field of one more posting, which has the position and the id of the last record that is indexed."""
+MARK = "indexed-2"
+"""The field of one more posting, which has the position and the id of the last record that is indexed.
+
+Under a new name, every index is made anew."""
 
 _EDGES = ("starts", "ends")
 _MAX_VALUE_LENGTH = 600
@@ -56,6 +62,22 @@ def edge(field: str, name: str) -> str:
     return name[:EDGE_LENGTH] if field == "starts" else name[-EDGE_LENGTH:]
 
 
+@lru_cache(maxsize=1024)
+def grams(name: str) -> frozenset[tuple[str, int]]:
+    """The values and bits of `grams` that a block has if one of its paths holds this text, in any letter case."""
+    text = name.casefold().encode()
+    hashes = (zlib.crc32(text[start : start + GRAM_LENGTH]) for start in range(len(text) - GRAM_LENGTH + 1))
+    return frozenset((f"{number >> 28:x}", number % BLOCK) for number in hashes)
+
+
+def _bloom(paths: Iterable[str]) -> defaultdict[str, int]:
+    bits: defaultdict[str, int] = defaultdict(int)
+    names = {name for path in paths for name in path.split("/")}
+    for value, position in set().union(*map(grams, names)):
+        bits[value] |= 1 << position
+    return bits
+
+
 def packed(bits: int) -> bytes:
     """Without the zeros at either end, as most values belong to a few neighbouring records."""
     skipped = (bits & -bits).bit_length() - 1
@@ -82,10 +104,10 @@ def catch_up(database: Database, batch: int = _BATCH) -> int:
             with database.write() as connection:
                 if _reached(connection) != reached:
                     continue  # another replica of the hub got there first
-                connection.execute(delete(postings).where(_p.field == _MARK) if reached else delete(postings))
+                connection.execute(delete(postings).where(_p.field == MARK) if reached else delete(postings))
                 database.inserter(postings)(_merged(connection, fresh))
                 connection.execute(
-                    insert(postings), {"field": _MARK, "block": rows[-1].n, "value": rows[-1].id, "bits": b""}
+                    insert(postings), {"field": MARK, "block": rows[-1].n, "value": rows[-1].id, "bits": b""}
                 )
             if len(rows) < batch:
                 return int(rows[-1].n)
@@ -97,11 +119,12 @@ def forget(connection: Connection, positions: Iterable[int]) -> None:
     for position in positions:
         gone[position // BLOCK] |= 1 << position % BLOCK
     for block, bits in gone.items():
-        here = _p.field.in_([*FIELDS, *_EDGES, "view"]), _p.block == block
-        found = connection.execute(select(postings).where(*here)).all()
+        here = _p.field.in_([*FIELDS, *_EDGES, "view", "grams"]), _p.block == block
+        found = connection.execute(select(postings).where(*here, _p.field != "grams")).all()
         connection.execute(delete(postings).where(*here))
         if left := [row._asdict() | {"bits": packed(rest)} for row in found if (rest := unpacked(row.bits) & ~bits)]:
-            connection.execute(insert(postings), left)
+            paths = (str(row["value"]) for row in left if row["field"] == "path")
+            connection.execute(insert(postings), left + _rows("grams", block, _bloom(paths)))
 
 
 def last_before(connection: Connection, time_us: int) -> int:
@@ -112,7 +135,7 @@ def last_before(connection: Connection, time_us: int) -> int:
 
 def _reached(connection: Connection) -> int:
     """0, so that all is indexed anew, if the last record that was indexed is no longer there."""
-    mark = select(_p.block).join(records, (_c.n == _p.block) & (_c.id == _p.value)).where(_p.field == _MARK)
+    mark = select(_p.block).join(records, (_c.n == _p.block) & (_c.id == _p.value)).where(_p.field == MARK)
     return connection.scalar(mark) or 0
 
 
@@ -132,6 +155,7 @@ def _postings(connection: Connection, rows: Sequence[Any]) -> _Postings:
         for value in [value for value in values if term(value) != value]:
             bits = values.pop(value)
             values[term(value)] |= bits
+    found.update({("grams", block): _bloom(values) for (field, block), values in found.items() if field == "path"})
     return found
 
 
@@ -175,7 +199,9 @@ def _merged(connection: Connection, fresh: _Postings) -> list[dict[str, object]]
             held = {"field": field, "block": block, "names": names[start : start + _BATCH]}
             for value, bits in connection.execute(_TAKE, held):
                 values[value] |= unpacked(bits)
-        rows += [
-            {"field": field, "block": block, "value": value, "bits": packed(bits)} for value, bits in values.items()
-        ]
+        rows += _rows(field, block, values)
     return rows
+
+
+def _rows(field: str, block: int, values: Mapping[str, int]) -> list[dict[str, object]]:
+    return [{"field": field, "block": block, "value": value, "bits": packed(bits)} for value, bits in values.items()]

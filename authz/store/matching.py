@@ -22,6 +22,7 @@ LACKING = {"outcome": "none", "rule": "no-rule"}
 """The value by which records that have none for a field are selected and counted."""
 
 _MAX_SPAN = 256
+_MAX_GRAMS, _FEW_BLOCKS = 4, 4
 _EXACT = ("session", "agent", "user", "host", "repository", "workspace", "action", "task", "machine", *LACKING)
 _c, _p = records.c, postings.c
 
@@ -115,6 +116,7 @@ class _Glob:
             for field, value in _edges(pattern):
                 hopeful = _union(values(connection, hopeful, field, _p.value == value))
             longest = max(re.split(r"\[.*\]|\\.|[*?/]|[^ -~]", pattern.text), key=len)
+            hopeful = _may_hold(connection, hopeful, longest)
             holds = _p.value.icontains if pattern.ignore_case else _p.value.contains
             for block, path, bits in values(connection, hopeful, "path", holds(longest, autoescape=True)):
                 found[block] |= bits * self._accepts(path)
@@ -124,6 +126,16 @@ class _Glob:
         base = globs.Base.HOME if path.startswith("~/") else globs.Base.ROOT if path[0] == "/" else globs.Base.WORKSPACE
         below = path.removeprefix("~/").lstrip("/")
         return any(p.base in {base, globs.Base.ANYWHERE} and p.matches(below, directory=False) for p in self._patterns)
+
+
+def _may_hold(connection: Connection, masks: Masks, text: str) -> Masks:
+    """Less the blocks in which no path can hold this text."""
+    for value, position in sorted(index.grams(text))[:_MAX_GRAMS]:
+        if len(masks) <= _FEW_BLOCKS:
+            break
+        found = values(connection, dict.fromkeys(masks, 1 << position), "grams", _p.value == value)
+        masks = {block: masks[block] for block, _, _ in found}
+    return masks
 
 
 def _edges(pattern: globs.Pattern) -> Iterator[tuple[str, str]]:

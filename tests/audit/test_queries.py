@@ -10,9 +10,11 @@ from collections import Counter
 from datetime import UTC, datetime
 
 import pytest
+from sqlalchemy import select
 
 from authz.errors import InputError
 from authz.store import index, log, matching, search
+from authz.store.tables import records
 from authz.text import microseconds, unmistakable
 from authz.v1 import authz_pb2 as pb
 from authz.v1.admin_pb2 import RecordFilter
@@ -104,6 +106,29 @@ def test_the_index_agrees_with_a_scan_across_blocks_and_a_clock_that_jumps(gate,
             Counter(r["accesses"][0]["target"] for r in scanned),
             len(scanned),
         )
+
+
+def test_text_inside_a_name_is_found_in_every_block_that_has_it_before_and_after_pruning(gate, monkeypatch):
+    for module in (index, matching):
+        monkeypatch.setattr(module, "BLOCK", 64)
+    chance, database = random.Random(2), gate.service.log.database
+    rare = ["my_secret.txt", "TopSecrets/a.md", "größe/secret", "é-secreté"]
+    names = [chance.choice(rare) if chance.random() < 0.02 else f"src/a{n % 3}.py" for n in range(1500)]
+    for start in range(0, len(names), 50):
+        gate.service.check([gate.call(read=name) for name in names[start : start + 50]])
+        index.catch_up(database)
+
+    def counts():
+        return [search.count(database, RecordFilter(path=glob), "path")[0] for glob in ("*secret*", "(?i)*SECRET*")]
+
+    def expected(kept):
+        return [Counter(name for name in kept if "secret" in spelled(name)) for spelled in (str, str.lower)]
+
+    assert counts() == expected(names)
+    with database.write() as connection:
+        positions = connection.scalars(select(records.c.n).where(records.c.kind == "decision").order_by("n")).all()
+        index.forget(connection, positions[::2])
+    assert counts() == expected(names[1::2]) != expected([])
 
 
 def test_no_cell_of_the_csv_is_a_formula(gate, cli):
