@@ -34,8 +34,9 @@ class Claude:
 
     def hook(self, event, call, tool="", given=None, status=0):
         self.checks += event == "PreToolUse"
-        command = self._agent.settings["hooks"][event][0]["hooks"][0]["command"]
-        return spawned(["/bin/sh", "-c", command], status, input=self.payload(event, call, tool, given), **self.options)
+        settings = self._agent.settings
+        argv = [settings["env"]["CLAUDE_CODE_SHELL_PREFIX"], settings["hooks"][event][0]["hooks"][0]["command"]]
+        return spawned(argv, status, input=self.payload(event, call, tool, given), **self.options)
 
     def both(self, *call):
         return self.hook("PreToolUse", *call), self.hook("PostToolUse", *call)
