@@ -24,6 +24,7 @@ from authz.store import search
 from authz.store.chain import Body, Signer
 from authz.store.database import Database
 from authz.store.freezes import Freezes
+from authz.store.gaps import Gaps
 from authz.store.log import Log, new_id
 from authz.store.projects import Projects
 from authz.store.spool import Spool
@@ -60,6 +61,7 @@ class Gate:
         self.books = Books(self.log)
         self.judge = Judge(places, self.projects, self.books)
         self._outcomes = Spool(f"{places.state}/outcomes.waiting")
+        self._gaps = Gaps(self.log)
         self.excuses = Excuses()
         self.hub: Uplink | None = None
 
@@ -91,6 +93,7 @@ class Gate:
                         entry.append("decision", record.body(case, self.user), decision.id)
         except StoreError as error:
             structlog.get_logger().error("log not written", error=str(error))
+            self._gaps.add(sum(case.governed for case in cases))
             return [_decision(Case(case.call).fail(_unlogged(error)), "") for case in cases]
         for ticket, decision in zip(granted, decisions, strict=True):
             if ticket and decision.verdict != pb.VERDICT_DENY and not decision.approval:
@@ -201,6 +204,7 @@ class Gate:
     def keep_house(self) -> None:
         """Sign what was logged since the last time, and drop the text of expired approvals."""
         self.log_waiting_outcomes()
+        self._gaps.record()
         self.books.keep_house()
         self.log.checkpoint()
         with self.log.entry() as entry:

@@ -93,6 +93,12 @@ def test_the_disk_is_full(gate):
     assert "disk is full" in denial(decisions[-1])
     allowed = {decision.id for decision in decisions if decision.verdict == pb.VERDICT_ALLOW}
     assert allowed == {record["id"] for record in gate.records()}
+    with gate.service.log.database.write() as connection:
+        connection.exec_driver_sql("PRAGMA max_page_count=100000")
+    gate.service.keep_house()
+    gate.service.keep_house()
+    gaps = [record["calls"] for record in gate.records(governance=True) if record["kind"] == "not-logged"]
+    assert gaps == [200 - len(allowed)]
 
 
 def test_the_log_is_removed(gate):
