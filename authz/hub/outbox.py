@@ -71,7 +71,9 @@ class Outbox:
             self._policies.update(request.policies)
             self._states |= {approval.id: approval.state for approval in request.approvals}
         self._after, self._log.delivered = stored, stored if intact and stored <= request.head else 0
-        return stored != request.after or bool(request.approvals)
+        # What was logged meanwhile waits for the next round, or a busy machine would never pause.
+        caught_up = stored == request.after or request.after < stored == request.head
+        return not caught_up or bool(request.approvals)
 
     def _add_policies(self, connection: Connection, request: SyncRequest) -> None:
         named = {name for record in request.records for _, name in REFERENCE.findall(record.body)}

@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+import threading
 from contextlib import closing
 
 import pytest
@@ -18,7 +19,7 @@ from authz.store.retention import prune
 from authz.store.tables import checkpoints, records
 from authz.v1 import authz_pb2 as pb
 from authz.v1.hub_pb2 import SyncRequest
-from tests.hub.team import NO_DOCS, Team
+from tests.hub.team import NO_DOCS, Team, eventually
 from tests.scratch import put
 
 
@@ -54,6 +55,26 @@ def test_a_batch_that_comes_twice_or_late_is_kept_once(team):
     assert connection.call("Sync", early).alarm == ""
     assert chain(team.hub.database, gate) == chain(gate.service.log.database, gate)
     assert team.json("log", "verify")[0]["problems"] == []
+
+
+def test_a_machine_whose_calls_never_stop_still_pauses_between_exchanges(team):
+    exchanges, pauses, gate = [], [], team.machine("laptop")
+
+    class Stopping(threading.Event):
+        def wait(self, _seconds):
+            pauses.append(len(exchanges))
+            return True
+
+    def a_call_in_each_exchange(_):
+        exchanges.append(gate.check(read="README.md"))
+        if len(exchanges) == 5:
+            stopping.set()
+        return []
+
+    gate.flush()
+    team.restarted(gate, a_call_in_each_exchange).service.hub.start(stopping := Stopping())
+    assert eventually(lambda: pauses) == [1]
+    assert chain(team.hub.database, gate) == chain(gate.service.log.database, gate)
 
 
 def test_with_the_hub_down_calls_are_decided_and_their_records_wait_even_past_retention(team):
