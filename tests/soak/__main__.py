@@ -28,7 +28,7 @@ AGENTS = 64
 SUPERVISED = 16
 RECOVERY_S = 60
 
-# A run in which one of these never came about has proved nothing.
+# A run in which one of these never came about has proved nothing, so it waits for them.
 EXPECTED = [
     "allow",
     "ask",
@@ -167,6 +167,7 @@ class Soak:
                     if fault in outages:
                         self.recover(fault.__name__.replace("_", " "))
                     time.sleep(min(seconds / 40, max(until - time.monotonic(), 0)) * (n >= len(kinds)))
+                self.wait("run", lambda: [f"a first `{word}`" for word in EXPECTED if not self.evidence.counts[word]])
             finally:
                 self.faults.set_clock(0)
                 stopping.set()
@@ -217,8 +218,7 @@ def main(seconds, root):
         print(f"after a {fault}, all had caught up within {taken:.1f} s" + f", last {last}" * bool(last))
     for cause, count in evidence.refusals.most_common(20):
         print(f"refused {count} times: {cause.strip()[:200]}")
-    vain = [f"nothing was {word}" for word in EXPECTED if not evidence.counts[word]]
-    failures = {"wrong allows": evidence.wrong, "lost records": lost, "failures to recover": soak.stuck + vain}
+    failures = {"wrong allows": evidence.wrong, "lost records": lost, "failures to recover": soak.stuck}
     for name, found in failures.items():
         print(f"{name}: {len(found)}", *samples(found), sep="\n  ")
     if any(failures.values()):

@@ -36,7 +36,7 @@ class Leases:
             stopping.wait(1)
 
     def _grant(self):
-        holder, uses = self._chance.choice(["*", "*", "python", "claude"]), self._chance.choice([None, 1, 3, 5])
+        holder, uses = self._chance.choice(["*", "python", "python", "claude"]), self._chance.choice([None, 1, 2, 4])
         self._granted.append(terms := Terms(f"leased/{len(self._granted)}", holder, uses))
         (self._office.machine.workspace / terms.directory).mkdir(parents=True)
         wanted = {"write": [f"{terms.directory}/**"], "to": holder, "uses": uses, "seconds": 86_400}
