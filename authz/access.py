@@ -41,8 +41,7 @@ class Effect(StrEnum):
     SKIP_HOOKS = "skip-hooks"
 
 
-# Not frozen, as that triples the cost of making one. Nothing changes them.
-@dataclass(unsafe_hash=True, slots=True)
+@dataclass(frozen=True, slots=True)
 class File:
     """A path as the call spells it. The service resolves it and walks its tree."""
 
@@ -108,7 +107,7 @@ class Role:
 Resource = File | Command | Endpoint | Tool | Credential | Role
 
 
-@dataclass(unsafe_hash=True, slots=True)
+@dataclass(frozen=True, slots=True)
 class Access:
     action: Action
     resource: Resource

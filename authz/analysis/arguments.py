@@ -188,7 +188,7 @@ class Program:
                 undeclared = False
             else:
                 for name, use, attached in self._options(word, known):
-                    needs_value = attached is None and use not in {None, Use.FLAG}
+                    needs_value = attached is None and use not in {None, Use.FLAG, Use.ATTACHED}
                     value = next(remaining, (0, None))[1] if needs_value else attached
                     arguments.flags.add(name)
                     if use in _TAKES_THE_REST and value is not None:

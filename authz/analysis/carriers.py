@@ -10,6 +10,7 @@ from authz.analysis.bash.syntax import For, Redirected, Simple, Text, Word
 from authz.redact import redact
 
 _REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)\}|\$\{?([A-Za-z_]\w*)", re.ASCII)
+_NO_ARGUMENT = re.compile(r"(?<![\w-])(?:\w++=\S*|(?:\[\[?|test|echo|printf) [^;&|\n]*)")
 _SETTING = re.compile(r"([A-Za-z_]\w*)=", re.ASCII)
 
 
@@ -46,8 +47,8 @@ def _value(name: str, words: list[Word]) -> Value:
 
 
 def lost(text: str, shown: str) -> set[str]:
-    """The variables that are used less often in what is shown of a text."""
-    return set(_references(text) - _references(shown))
+    """The variables with a use that is not shown. One that is shown as a program's argument says what that acts on."""
+    return set(_references(text) - _references(shown)) - set(_references(_NO_ARGUMENT.sub("", shown)))
 
 
 def secret(text: str, names: set[str]) -> set[str]:

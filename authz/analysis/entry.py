@@ -16,6 +16,7 @@ class Use(StrEnum):
 
     FLAG = "flag"
     TEXT = "text"
+    ATTACHED = "attached"
     CONTENT = "content"
     MENTION = "mention"
     READ = "read"

@@ -5,7 +5,7 @@ import shlex
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -30,6 +30,7 @@ _NO_FILE = re.compile(r"\d*-?|/dev/(?:null|stdout|stderr|tty)")
 _QUOTING = re.compile(r"""['"\\]""")
 _ASSIGNING = re.compile(r"(?<![^\s;&|(`'\"])(?:[A-Za-z_]\w*+\+?=|for \w++ in\b)")
 _PATHS = re.compile(r"[\w./:~@+-]*")
+_BARE_WORD = re.compile(r"""[^\s=;&|()'"]+""")
 _PIECE = re.compile(r"\w{4,}")
 
 
@@ -40,12 +41,19 @@ class Hidden:
     anything: bool = False
     pieces: set[str] = field(default_factory=set)
 
+    whole: str = ""
+    """The call's own text."""
+
+    @cached_property
+    def _shown(self) -> set[str]:
+        return set(_BARE_WORD.findall(redact(outline(self.whole))))
+
     def marked(self, access: Access) -> Access:
         """The log keeps a command's expanded words unless its text shows that something was left out."""
         command, part = access.resource, access.part
         if isinstance(command, Command) and "$" in part and _GAP not in part:
             words = command.subcommand, *command.operands, *(flag for flag in command.flags if flag[1:2] != "-")
-            if any(plain(word).strip(UNKNOWN) not in part for word in words):
+            if {text for word in words if (text := plain(word).strip(UNKNOWN)) not in part} - self._shown:
                 return replace(access, part=f"{part} {_GAP}")
         return access
 
@@ -64,7 +72,7 @@ def outline(command: str) -> str:
 def parse(text: str, budget: Budget, hidden: Hidden) -> Node:
     """The syntax tree, in which each command has the outline of its own text."""
     parser = Parser(text, budget)
-    tree = parser.program()
+    tree, hidden.whole = parser.program(), hidden.whole or text
     _label(parser, Budget(), hidden, frozenset(hidden.pieces))
     return tree
 

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import string
 from contextlib import closing
 
 import pytest
@@ -101,6 +102,7 @@ def test_secrets_reach_neither_the_log_nor_the_message(gate, command, secret):
         "env gh secret set a.sql -b marrow",
         "cat a.sql; echo 'marrow > b",
         "A='-- the marrow'; echo $A > a.sql",
+        'A=marrow; [ -n "$A" ] && B=$A && echo $A > a.sql',
         "A=marrow; tool --password $A a.sql",
         "API_TOKEN=marrow77; tool $API_TOKEN a.sql",
         'API_TOKEN=marrow77; sh -c "tool $API_TOKEN a.sql"',
@@ -112,6 +114,32 @@ def test_contents_do_not_reach_the_log(gate, command):
     logged = json.dumps(gate.records())
     assert "a.sql" in logged
     assert "marrow" not in logged
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        *("mysql -p", "mariadb-dump -p", "mongosh -p", "redis-cli -a", "sshpass -p", "sqlcmd -P", "curl -ume:"),
+        *("7z x a.7z -p", "zip -P", "unzip -P", "docker login -p"),
+    ],
+)
+def test_a_password_attached_to_its_option_is_not_read_as_more_options(gate, option):
+    gate.service.check([gate.call(exec=f"{option}{letter}marrow9 a") for letter in string.ascii_letters])
+    assert "marrow9" not in json.dumps(gate.records())
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "NS=production; cat > a.yaml <<E\nns: $NS\nE\nkubectl delete namespace $NS",
+        "for b in production; do echo $b >> gone.txt; git push origin --delete $b; done",
+    ],
+)
+def test_what_a_command_acts_on_is_kept_though_it_is_written_to_a_file_too(gate, command):
+    gate.check(exec=command)
+    (record,) = gate.records()
+    assert "production" in record["operations"][0]["target"]
+    assert any("production" in access["attributes"].get("operands", ()) for access in record["accesses"])
 
 
 def test_a_dry_run_leaves_no_record(gate):
