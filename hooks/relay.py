@@ -21,7 +21,7 @@ from hooks import calls, confining, hosts, recording
 from hooks.adapter import Adapter, Invocation, Reply
 from hooks.briefing import briefing
 from hooks.calls import ToolCall
-from hooks.rescue import NOTED
+from hooks.rescue import LATE_VARIABLE, NOTED
 
 
 class Relay:
@@ -44,6 +44,10 @@ class Relay:
                 return self._before(adapter, invocation)
             call = _parse(adapter, invocation)
             event = recording.event(adapter.name, invocation, call, self._token(adapter, invocation, call))
+            if LATE_VARIABLE in invocation.environment and invocation.phase == "after":
+                # Only the outcome: whatever has changed on disk by now may be a person's work.
+                self._report(event.token, call)
+                return Reply()
             phases = {"start": self._start, "prompt": self._prompt, "rest": self._rest}
             return phases.get(invocation.phase, self._after)(adapter, call, event)
         except CedargateError as error:
@@ -124,13 +128,14 @@ class Relay:
     def _after(self, adapter: Adapter, call: ToolCall, event: Event) -> Reply:
         token = event.token
         # First, so that no failure or delay of what follows can lose it.
-        if call.id:
-            self._report(token, call)
+        self._report(token, call)
         reply = adapter.withhold(call, lambda paths: self._unreadable(token, call, paths))
         notes = recording.after(self._ledger, adapter.name, call), confining.explanation(self._connection, token, call)
         return adapter.also_tell(reply, "\n".join(filter(None, notes)), call, "after")
 
     def _report(self, token: str, call: ToolCall) -> None:
+        if not call.id:
+            return
         outcome = pb.OUTCOME_FAILED if call.failed else pb.OUTCOME_RAN
         try:
             self._connection.call(

@@ -57,13 +57,17 @@ def test_a_daemon_that_cannot_start_denies_with_the_cause(guarded):
     assert b"file is not a database" in done.stderr
 
 
-def test_the_outcome_of_a_call_waits_for_a_daemon_that_is_slow_to_start(guarded):
-    assert guarded.hook(*READ, tool_use_id="late") == ("allow", "")
+def test_an_outcome_waits_for_a_daemon_that_is_slow_to_start_and_claims_no_later_edit(guarded):
+    call = "Bash", {"command": "python3 src/app.py"}
+    assert guarded.hook(*call, tool_use_id="late") == ("allow", "")
     guarded.stop()
     with open(take_lock(str(guarded.state))):
-        done = guarded.send(guarded.payload(*READ, "PostToolUse", tool_use_id="late"), "PostToolUse")
+        done = guarded.send(guarded.payload(*call, "PostToolUse", tool_use_id="late"), "PostToolUse")
     assert b"no answer in time" in done.stderr
+    put(guarded.workspace / "notes.md", "a person's")
     eventually(lambda: guarded.json("log")[0].get("outcome") == "ran")
+    guarded.cli("ledger", "rollback", "--last", "--yes", expect=None)
+    assert (guarded.workspace / "notes.md").exists()
 
 
 def test_a_missing_interpreter_denies(guarded):
