@@ -12,6 +12,9 @@ from cedargate.owner.idle import Claim, Tree, claims_of
 def loosenings(before: Policy, after: Policy) -> Iterator[str]:
     old, new = _enforced(before), _enforced(after)
     forbids = [rule for layer in new for rule in layer.rules if not rule.permits]
+    for role, people in after.settings.roles.items():
+        if role in before.settings.roles and (added := people - before.settings.roles[role]):
+            yield f"the role `{role}` gains {', '.join(sorted(added))}"
     texts = {rule.text for rule in forbids}
     for layer in old:
         for rule in layer.rules:

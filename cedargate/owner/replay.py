@@ -63,9 +63,13 @@ class Replay:
         self.notices: set[str] = set()
         self._latest: dict[tuple[str, ...], str] = {}
 
-    def loosened(self) -> set[str]:
-        """What may allow more than under each workspace's latest policy, whether or not a recorded call shows it."""
+    def loosened(self, present: Candidate | None) -> set[str]:
+        """What may allow more than the `present` policy or each workspace's latest, even if no call shows it."""
         found: set[str] = set()
+        if present:
+            for profile in ("", *present.profiles):
+                with suppress(PolicyError):
+                    found.update(loosenings(present.compiled(profile), self._compiled(profile)))
         for version in set(self._latest.values()) - {self._version}:
             try:
                 profiles = Candidate(self._past(version, "").files, "", "").profiles

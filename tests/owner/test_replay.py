@@ -133,6 +133,17 @@ def test_a_rule_that_no_recorded_call_met_fails_the_flag_if_it_gets_looser(gate,
     assert ("the forbid `unmet`" in said) == looser
 
 
+def test_so_does_a_wider_role_and_a_rule_that_is_newer_than_the_last_call(gate, cli):
+    gate.check(read="README.md")
+    gate.policy(UNMET % LIST)
+    candidate = shutil.copytree(gate.layer(), gate.root / "candidate")
+    cli("policy", "replay", candidate, "--fail-on-looser")
+    put(candidate / "config.toml", 'roles.lead = ["someone"]')
+    assert "`lead` gains someone" in cli("policy", "replay", candidate, "--fail-on-looser", expect=1).said
+    (candidate / "policies/extra.cedar").unlink()
+    assert "the forbid `unmet`" in cli("policy", "replay", candidate, "--fail-on-looser", expect=1).said
+
+
 @pytest.mark.parametrize(
     ("permits", "named"),
     [
