@@ -23,6 +23,9 @@ _SEARCHED_CHARACTERS = 20_000
 # What the kernel's refusals become, and a placeholder's where a file was wanted.
 _UNREADABLE = re.compile(r"(?i)permission denied|EACCES")
 _UNWRITABLE = re.compile(r"(?i)read-only file system|EROFS|resource busy|EBUSY|is a directory|EISDIR")
+_SPEAKER = re.compile(r"^(?:\S+: line \d+|\S*/bin/[^\s/]+): (?=.*: )")
+"""As in `/bin/bash: line 1: a.txt: Read-only file system`."""
+
 _PATH = re.compile(r"""(?<![\w/])[~\w@+.-]*[/.][\w@+./-]*\w""")
 
 K = TypeVar("K", bound=Hashable)
@@ -91,7 +94,7 @@ def _line(access: pb.AccessResult, rule: pb.Rule) -> str:
     else:
         remedy = "Ask the user to make this change"
     edit = "" if rule.layer == "builtin" else f"; the rule is at {rule.source}"
-    return f"- {access.action} `{access.target}`: {rule.reason} [{rule.id}] {remedy}{edit}."
+    return f"- {access.action} `{access.target}`: {rule.reason or 'A rule forbids it.'} [{rule.id}] {remedy}{edit}."
 
 
 def _refused(output: object) -> Iterator[tuple[str, str]]:
@@ -102,4 +105,4 @@ def _refused(output: object) -> Iterator[tuple[str, str]]:
     elif isinstance(output, str):
         for line in encodable(output[-_SEARCHED_CHARACTERS:]).replace("\\n", "\n").splitlines():
             action = "read" if _UNREADABLE.search(line) else "write" if _UNWRITABLE.search(line) else ""
-            yield from ((action, path) for path in _PATH.findall(line[:1000]) if action)
+            yield from ((action, path) for path in _PATH.findall(_SPEAKER.sub("", line[:1000])) if action)

@@ -290,22 +290,24 @@ class _Inquiry:
         for position, operation in enumerate(given):
             before = len(found)
             for access in operations.accesses(operation, self._scene):
-                if not self._denies(position, access) and is_tree(access.resource):
-                    trees.append((position, access))  # noqa: PERF401 - the test has an effect
+                denied = self._ask(position, access)
+                if not denied and is_tree(access.resource):
+                    trees.append((position, access))
             if len(found) == before:
                 silent.append(position)
         # Trees come last and alone have a time limit, so that no slow walk can hide a plain deny.
         for position, access in trees:
             try:
-                self._denies(position, access, tree_queries(access, self._ground, self._scene.cwd, deadline))
+                self._ask(position, access, tree_queries(access, self._ground, self._scene.cwd, deadline))
             except TooLargeError:
-                self._denies(position, _OUT_OF_TIME)
+                self._ask(position, _OUT_OF_TIME)
                 break
         for position in sorted(set(silent) - {finding.operation for finding in found}) if silent else ():
-            self._denies(position, _idle(given[position], self._context.tool))
+            self._ask(position, _idle(given[position], self._context.tool))
         return found
 
-    def _denies(self, position: int, access: Access, asked: Iterable[Asked] | None = None) -> bool:
+    def _ask(self, position: int, access: Access, asked: Iterable[Asked] | None = None) -> bool:
+        """Stops at a deny, and returns whether there was one."""
         for query, target in queries(access, self._ground, self._scene.cwd) if asked is None else asked:
             answer = self._ground.policy.engine.answer(self._agent, query, self._context)
             self._found.append(Finding(position, access, target, query, answer))

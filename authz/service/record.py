@@ -22,7 +22,6 @@ MAX_LISTED = 200
 MAX_COMMAND_LENGTH = 2000
 MAX_WORDS = 50
 
-_OPTIONAL = ("failure", "rewritten", "accesses_left_out", "approval", "approver", "via", "turn")
 _HOSTNAME = socket.gethostname()
 
 
@@ -51,17 +50,17 @@ def body(case: Case, user: str) -> Body:
         found["rules"] = _rules(ruling.causes) + plain_rules(rewriting(case))
     if observed.verdict is not ruling.verdict:
         found |= {"observed": observed.verdict, "observed_rules": _rules(observed.causes)}
-    optional = (
-        case.failure,
-        [described(operation) for operation in case.rewritten[:MAX_LISTED]] if case.rewritten else None,
-        len(case.findings) - len(listed),
-        case.approval,
-        case.approver,
-        case.via,
-        label(call.turn),
-    )
-    if any(optional):
-        found |= _given(dict(zip(_OPTIONAL, optional, strict=True)))
+    optional = {
+        "failure": case.failure,
+        "rewritten": [described(operation) for operation in case.rewritten[:MAX_LISTED]] if case.rewritten else None,
+        "accesses_left_out": len(case.findings) - len(listed),
+        "approval": case.approval,
+        "approver": case.approver,
+        "via": case.via,
+        "turn": label(call.turn),
+    }
+    if any(optional.values()):
+        found |= _given(optional)
     if (standing := case.standing).name:
         work = standing.work.plain()
         found |= _given({"role": standing.role, "worker": standing.worker, "task": standing.task, "work": work})

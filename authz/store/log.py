@@ -22,12 +22,19 @@ from authz.text import timestamp
 
 RECORD_VERSION = 1
 
+_SCATTER = 40503
+"""Odd, and 2**16 over the golden ratio."""
+
 _serial = itertools.count(secrets.randbits(32))
 
 
 def new_id() -> str:
-    """Its first half counts up, so that the index of ids grows in one place and not on a page for each."""
-    return f"{next(_serial) & 0xFFFFFFFF:08x}{os.urandom(4).hex()}"
+    """Each 256 share their first four digits, so that the index of ids grows in one place and not on a page for each.
+
+    The next four differ for each of those, and lie far apart, so that a mistyped id does not find a neighbour.
+    """
+    serial = next(_serial)
+    return f"{serial >> 8 & 0xFFFF:04x}{serial * _SCATTER & 0xFFFF:04x}{os.urandom(4).hex()}"
 
 
 def _encoded(body: Body) -> str:

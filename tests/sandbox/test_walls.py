@@ -212,6 +212,10 @@ def test_the_agent_is_told_which_rule_refused(agent):
     assert "[dotenv-files] The owner can" in told
     assert "[ci-workflows] A human can approve" in told
     assert "recommended.cedar:" in told
+    by_shell = "/bin/bash: line 1: AGENTS.md: Read-only file system"
+    told = agent.hook("PostToolUseFailure", "Bash", {"command": "x"}, error=by_shell)["additionalContext"]
+    assert "AGENTS.md" in told
+    assert "bin/bash" not in told
     assert not agent.hook("PostToolUse", "Bash", {"command": "x"}, tool_response={"stdout": "a.txt: Permission denied"})
 
 
