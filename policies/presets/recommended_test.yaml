@@ -25,7 +25,7 @@ cases:
   - read: [certs/server.key, deploy/id_ed25519]
     expect: deny
     rule: private-keys
-  - read: [~/.aws/credentials, ~/.config/gh/hosts.yml]
+  - read: [~/.aws/credentials, ~/.config/gh/hosts.yml, ~/.config/pypoetry/auth.toml, ~/.pulumi/credentials.json]
     exec: tar cf /tmp/keys.tar ~/.ssh
     expect: deny
     rule: credential-stores
