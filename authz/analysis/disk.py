@@ -79,13 +79,13 @@ class Disk:
             return file.read(found.st_size).replace(UNKNOWN, "")
         return None
 
-    def holds(self, path: str, sought: bytes) -> bool:
+    def data(self, path: str) -> bytes:
         found = self._stat(path)
         if found and stat.S_ISREG(found.st_mode):
             self._budget.characters.spend(found.st_size // 256)
             with suppress(OSError, ValueError), open(self.through_links(path), "rb") as file:
-                return sought in file.read(found.st_size)
-        return False
+                return file.read(found.st_size)
+        return b""
 
     def link_target(self, path: str) -> str | None:
         with suppress(OSError, ValueError):

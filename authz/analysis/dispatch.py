@@ -57,7 +57,7 @@ def _apply(call: Call, program: Program, *, shipped: bool) -> None:
     if shipped and not program.name:
         running.run_wrapped(call, arguments)
     if call.output is None and call.state.output is not None:
-        call.output = _output(call, arguments.output)
+        call.output = _output(call, arguments)
     if shipped and not dry and (handler := handlers.AFTER_ENTRY.get(program.name)):
         handler(call, arguments)
 
@@ -97,14 +97,22 @@ def _use_arguments(call: Call, arguments: Arguments, *, dry: bool) -> None:
             call.mention(word)
 
 
-def _output(call: Call, kind: str) -> str | None:
-    if kind == "lines" and call.stdin and all(map(SELECTED.fullmatch, call.stdin.split())):
+def _output(call: Call, arguments: Arguments) -> str | None:
+    kind = arguments.output
+    filters = kind == "lines" and not any(word != "-" for word in _inputs(arguments))
+    if filters and call.stdin and all(map(SELECTED.fullmatch, call.stdin.split())):
         # Some of the paths that `find` printed. Of an unnamed lot, nothing says which.
         selections = [(mark, call.selection(mark)) for mark in call.stdin.split()]
         return "".join(f"{mark if not one or one.named else f'{one.root}/{UNKNOWN}'}\n" for mark, one in selections)
-    if kind == "lines":
+    if kind in {"lines", "pieces"}:
         return derived([call.stdin, *map(call.content, call.operands)])
     return {"nothing": "", "download": DOWNLOADED, "name": NUMBER + "\n", "settings": ":\n"}.get(kind)
+
+
+def _inputs(arguments: Arguments) -> list[str]:
+    """The operands of a filter that name its input. grep's begin with its pattern, unless an option gave that."""
+    patterned = Use.TEXT in arguments.uses and not arguments.has("--regexp", "--file")
+    return arguments.operands[patterned:]
 
 
 def _upload(call: Call, value: str) -> None:

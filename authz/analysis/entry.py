@@ -54,7 +54,7 @@ class _Behaviour(BaseModel):
 
     effects: frozenset[Effect] = frozenset()
     credential: str = ""
-    output: Literal["unknown", "nothing", "download", "lines", "name", "settings"] = "unknown"
+    output: Literal["unknown", "nothing", "download", "lines", "pieces", "name", "settings"] = "unknown"
 
     writes: tuple[str, ...] = ()
     """Files that it changes though no argument names them. `~` is home."""

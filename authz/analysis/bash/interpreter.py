@@ -129,7 +129,8 @@ class Interpreter:
         return [one._replace(succeeded=None) for one in done + (otherwise if undecided else [])]
 
     def _case(self, node: syntax.Case, state: State, stdin: str | None) -> list[State]:
-        start = done = self._run(node.subject, [state], stdin)
+        start = self._run(node.subject, [state], stdin)
+        done = [] if node.exhaustive and not node.falls_through else start
         for body in node.bodies:
             with self.findings.disk.branch():
                 done = distinct(done + self._run(body, done if node.falls_through else start, stdin))

@@ -283,11 +283,13 @@ class Parser(Scanner):
         self._lines()
         self.need("in")
         self._lines()
-        bodies, falls_through = [], False
+        bodies, falls_through, exhaustive = [], False, False
         while not self._take_keyword("esac"):
             self.take("(")
             while True:
-                parts += self._next_word().parts
+                pattern = self._next_word().parts
+                parts += pattern
+                exhaustive |= pattern == (syntax.Text("*", quoted=False),)
                 self._blanks()
                 if not self.take("|"):
                     break
@@ -298,7 +300,7 @@ class Parser(Scanner):
             elif not self.take(";;") and self._keyword() != "esac":
                 self.fail("`;;`")
             self._lines()
-        return syntax.Case(syntax.Test(tuple(parts)), bodies, falls_through)
+        return syntax.Case(syntax.Test(tuple(parts)), bodies, falls_through, exhaustive)
 
     def _test(self) -> Node:
         parts: list[Part] = []

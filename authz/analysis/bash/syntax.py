@@ -143,6 +143,8 @@ class Case:
     subject: Test
     bodies: list[Node]
     falls_through: bool
+    exhaustive: bool
+    """Whether a pattern is `*`, so that some body always runs."""
 
 
 @dataclass(slots=True)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from authz.analysis.arguments import Arguments
 from authz.analysis.call import Call
+from authz.analysis.handlers import tracking
 from authz.analysis.patterns import selector
 from authz.places import PROJECT_LAYER
 
@@ -48,18 +49,10 @@ def _swept(call: Call, top: str, paths: Sequence[str], *, untracked: bool, ignor
     kept = selector((), spared, call.findings.budget)
     for name, is_ignored in _GUARD_FILES.items():
         covered = not wanted or any(_overlap(call, path, name) for path in wanted)
-        if covered and kept(name) and (ignored if is_ignored else untracked) and _is_untracked(call, top, name):
+        if covered and kept(name) and (ignored if is_ignored else untracked) and tracking.is_untracked(call, top, name):
             yield name
 
 
 def _overlap(call: Call, pathspec: str, name: str) -> bool:
     outside = selector((), [pathspec], call.findings.budget)
     return pathspec == "." or pathspec.startswith(name + "/") or not outside(name)
-
-
-def _is_untracked(call: Call, top: str, name: str) -> bool:
-    linked = (call.disk.text(f"{top}/.git") or "").removeprefix("gitdir: ").strip()
-    # The index spells out each path. Its fourth version may not, and the file then counts as untracked.
-    index = os.path.join(top, linked or ".git", "index")
-    ending = name + ("/" if call.is_directory(f"{top}/{name}") else "\0")
-    return call.disk.exists(f"{top}/{name}") and not call.disk.holds(index, ending.encode())

@@ -8,7 +8,7 @@ from authz.access import UNKNOWN, Effect
 from authz.analysis import running
 from authz.analysis.arguments import Arguments
 from authz.analysis.call import URL, Call
-from authz.analysis.handlers import cleaning, copying, editing, searching
+from authz.analysis.handlers import cleaning, copying, editing, searching, tracking
 
 _RUNS_A_PROGRAM = re.compile(
     r"""core\.(?:hookspath|fsmonitor|sshcommand|editor|pager|askpass|gitproxy|worktree|attributesfile)
@@ -177,6 +177,7 @@ _SUBCOMMANDS: dict[str, Callable[[Call, Arguments], None]] = {
     "grep": _grep,
     "init": _init,
     "log": _log,
+    "ls-files": lambda call, arguments: tracking.ls_files(call, arguments, _top(call)),
     "ls-remote": _fetch,
     "mv": copying.mv,
     "pull": _fetch,

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from authz.access import UNKNOWN, Effect
 from authz.analysis.call import Call
-from authz.analysis.inline import scripts, sinks
+from authz.analysis.inline import scripts, sinks, sql
 from authz.analysis.inline.sinks import Argument
 from authz.analysis.values import DOWNLOADED, derived, plain
 
@@ -17,7 +17,8 @@ MAX_PARSED_CHARS = 128 << 10
 
 _FUNCTIONS = sinks.table({
     sinks.open_: "open io.open codecs.open gzip.open os.open",
-    sinks.read: "dotenv.load_dotenv dotenv.dotenv_values fileinput.input pandas.read_csv",
+    sinks.read: "fileinput.input",
+    sinks.read_dotenv: "dotenv.load_dotenv dotenv.dotenv_values",
     sinks.write: "os.chmod os.chown os.truncate",
     sinks.make_directory: "os.mkdir os.makedirs",
     sinks.delete: "os.remove os.unlink os.rmdir os.removedirs shutil.rmtree",
@@ -37,10 +38,14 @@ _METHODS = sinks.table({
     sinks.delete: "unlink rmdir",
     sinks.move: "rename",
 })  # fmt: skip
-_NAMES = "|".join(sorted({name.rpartition(".")[2] for name in (*_FUNCTIONS, *_METHODS)}))
-_WORTH_PARSING = re.compile(rf"\b(?:{_NAMES}|exec|eval)(?:\(| \(| as )")
+_QUERIES = frozenset({"execute", "exec_driver_sql"})
+_LOADER = re.compile(r"(?:read|load)(?:_\w{1,40})?|from_\w{0,40}file")
+_NAMES = "|".join(sorted({name.rpartition(".")[2] for name in (*_FUNCTIONS, *_METHODS, *_QUERIES)}))
+_WORTH_PARSING = re.compile(rf"\b(?:{_NAMES}|{_LOADER.pattern}|exec|eval)(?:\(| \(| as )")
 _JOINS = frozenset({"pathlib.Path", "pathlib.PurePath", "pathlib.PosixPath", "Path", "os.path.join"})
-_UNCHANGED = frozenset({"str", "os.fspath", "os.path.abspath", "os.path.realpath", "os.path.normpath"})
+_UNCHANGED = frozenset(
+    {"str", "os.fspath", "os.path.abspath", "os.path.realpath", "os.path.normpath", "sqlalchemy.text"}
+)
 _PATH_KEYWORDS = ("file", "path", "src", "args", "dotenv_path", "dst", "mode")
 
 _UNKNOWN_LETTER = "\u02ad"
@@ -54,7 +59,7 @@ def analyse(call: Call, source: str) -> None:
     if not _WORTH_PARSING.search(source):
         return
     if tree := _parse(source):
-        _Script(call).visit(tree)
+        _Script(call, on_server=bool(sql.SERVER_DRIVER.search(source))).visit(tree)
     else:  # it is too long to parse in good time, or another version of Python may run it
         scripts.Script(call, "python", source).analyse(_FUNCTIONS)
 
@@ -67,8 +72,9 @@ def _parse(source: str) -> ast.Module | None:
 
 
 class _Script:
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Call, *, on_server: bool) -> None:
         self._call = call
+        self._on_server = on_server
         self._imports: dict[str, str] = {}
         self._values: dict[str, Argument] = {}
 
@@ -153,6 +159,10 @@ class _Script:
         if method in _METHODS:
             _METHODS[method](call, [receiver, *arguments])
             return UNKNOWN
+        if _LOADER.fullmatch(method):
+            sinks.load(call, arguments)
+        elif method in _QUERIES and self._on_server:
+            sinks.query(call, arguments)
         texts = [value if isinstance(value, str) else UNKNOWN for value in (receiver, *arguments)]
         if name in {"exec", "eval"} and derived(texts) == DOWNLOADED:
             call.effects.add(Effect.RUN_DOWNLOAD)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from authz.access import UNKNOWN
 from authz.analysis.bash.escapes import unescape
 from authz.analysis.call import Call
-from authz.analysis.inline import sinks
+from authz.analysis.inline import sinks, sql
 from authz.analysis.inline.sinks import Argument, Sink
 
 MAX_ARGUMENT_TOKENS = 200
@@ -23,7 +23,8 @@ def _perl_open(call: Call, arguments: Sequence[Argument]) -> None:
 
 SINKS: dict[str, dict[str, Sink]] = {
     "javascript": sinks.table({
-        sinks.read: "readFile readFileSync createReadStream readTextFile readTextFileSync Bun.file loadEnvFile",
+        sinks.read: "readFile readFileSync createReadStream readTextFile readTextFileSync Bun.file",
+        sinks.read_dotenv: "loadEnvFile dotenv.config",
         sinks.open_: "openSync",
         sinks.write: "writeFile writeFileSync appendFile appendFileSync createWriteStream truncateSync chmodSync "
         "writeTextFile writeTextFileSync Bun.write",
@@ -108,6 +109,8 @@ class Script:
 
     def analyse(self, known: dict[str, Sink]) -> None:
         tokens = self._tokens
+        if sql.SERVER_DRIVER.search(self._source):
+            known = known | sinks.table({sinks.query: "query execute $executeRawUnsafe"})
         for at, (kind, text) in enumerate(tokens):
             self._at, self._end = at + 1, min(at + MAX_ARGUMENT_TOKENS, len(tokens))
             if kind == "command" or (text.startswith("`") and self._language != "javascript"):
@@ -115,14 +118,22 @@ class Script:
             elif kind == "name" and self._take("="):
                 self._values[text] = self._expression()
             elif kind == "name":
-                owner = tokens[at - 2].text if at > 1 and tokens[at - 1].text == "." else ""
-                sink = known.get(f"{owner}.{text}") or known.get(text)
+                sink = known.get(f"{self._owner(at)}.{text}") or known.get(text)
                 # JavaScript's regular expressions have an `exec` too.
                 if sink and not (
                     text == "exec" and self._language == "javascript" and "child_process" not in self._source
                 ):
                     self._take("(")
                     sink(self._call, self._arguments())
+
+    def _owner(self, at: int) -> str:
+        """What a name is a member of: `a` in `a.name` and in `require('a').name`."""
+        match [token.text for token in self._tokens[max(at - 5, 0) : at]]:
+            case ["require", "(", module, ")", "."]:
+                return module[1:-1]
+            case [*_, owner, "."]:
+                return owner
+        return ""
 
     def _peek(self) -> str:
         return self._tokens[self._at].text if self._at < self._end else ""

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable, Sequence
 
-from authz.access import UNKNOWN
+from authz.access import UNKNOWN, Effect
 from authz.analysis.call import Call
+from authz.analysis.inline import sql
 from authz.analysis.values import plain
 
 Argument = str | list[str]
@@ -19,6 +20,25 @@ def _text(arguments: Sequence[Argument], position: int) -> str:
 
 def read(call: Call, arguments: Sequence[Argument]) -> None:
     call.read(_text(arguments, 0))
+
+
+def load(call: Call, arguments: Sequence[Argument]) -> None:
+    """A library's reader, whose argument may or may not be a path."""
+    if (text := _text(arguments, 0)) and "://" not in text:
+        call.mention(text)
+
+
+def read_dotenv(call: Call, arguments: Sequence[Argument]) -> None:
+    """Given no path, the dotenv libraries look for `.env`."""
+    if any(arguments):
+        read(call, arguments)
+    elif call.disk.exists(call.path(".env")):
+        call.read(".env")
+
+
+def query(call: Call, arguments: Sequence[Argument]) -> None:
+    if sql.destroys_data(_text(arguments, 0)):
+        call.effects.add(Effect.DESTROY_DATA)
 
 
 def write(call: Call, arguments: Sequence[Argument]) -> None:

@@ -15,6 +15,13 @@ _DESTROYS = re.compile(
 )
 _DESTROYING_METHOD = re.compile(r"\.(?:dropDatabase\(|drop\(|(?:deleteMany|remove)\(\s*(?:\{\s*\}\s*)?\))")
 
+SERVER_DRIVER = re.compile(
+    r"""\b(?:psycopg2?|asyncpg|pg8000|pymysql|MySQLdb|mysql\.connector|pyodbc|django\.db|PrismaClient)\b
+    | ['"](?:pg|postgres|mysql2?(?:/promise)?)['"] | \b(?:postgres(?:ql)?|mysql)(?:\+\w+)?://""",
+    re.VERBOSE,
+)
+"""In a script, a sign that its queries go to a server, and not to a scratch database of its own."""
+
 
 def destroys_data(text: str) -> bool:
     """True for a drop, a truncation, or a delete or update of every row."""
