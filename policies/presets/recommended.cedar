@@ -63,15 +63,18 @@ when {
     Glob::"(?i)~/{.docker/config.json,.kube/config,.cargo/credentials{,.toml},.gem/credentials}",
     Glob::"(?i)~/{.terraform.d/credentials.tfrc.json,.cache/huggingface/token}",
     Glob::"(?i)~/.config/{hub,git/credentials,rclone/rclone.conf,containers/auth.json,sops/age/keys.txt}",
+    // The agent hosts' own.
+    Glob::"(?i)~/{.claude/.credentials.json,.codex/auth.json,.gemini/oauth_creds.json,.hermes/auth.json}",
+    Glob::"(?i)~/{.local/share/opencode/{auth,mcp-auth}.json,.omp/agent/agent.db*,.config/cursor/auth.json,.copilot/config.json}"
+  ] ||
+  // The sandbox leaves these readable: their tools get no login of their own there, and some would not start.
+  (context.via != "process" && resource in [
     Glob::"(?i)~/{.m2/settings-security.xml,.config/pypoetry/auth.toml,{.composer,.config/composer}/auth.json}",
     Glob::"(?i)~/{.databrickscfg,.boto,.fly/config.yml,.pulumi/credentials.json,.oci/config,.snowsql/config,.mylogin.cnf}",
     Glob::"(?i)~/.config/{.wrangler/config/*,netlify/config.json,configstore/firebase-tools.json,helm/registry/config.json}",
     Glob::"(?i)~/{.config/{hcloud/cli.toml,argocd/config},.local/share/com.vercel.cli/auth.json,.doppler/.doppler.yaml}",
-    Glob::"//{,var/}run/secrets/{kubernetes.io,eks.amazonaws.com}/serviceaccount/**/token",
-    // The agent hosts' own.
-    Glob::"(?i)~/{.claude/.credentials.json,.codex/auth.json,.gemini/oauth_creds.json,.hermes/auth.json}",
-    Glob::"(?i)~/{.local/share/opencode/{auth,mcp-auth}.json,.omp/agent/agent.db*,.config/cursor/auth.json,.copilot/config.json}"
-  ]
+    Glob::"//{,var/}run/secrets/{kubernetes.io,eks.amazonaws.com}/serviceaccount/**/token"
+  ])
 };
 
 @id("print-credential")
