@@ -229,3 +229,23 @@ def test_an_approved_patch_applies(repository):
     done = repository.bash(f"git apply {repository.temp}/p", verdict="ask")
     assert done.returncode == 0, done.stderr
     assert repository.sh("git diff --name-only").split() == [".github/workflows/ci.yml", "CLAUDE.md", "docs/guide.md"]
+
+
+def test_removing_or_moving_a_protected_file_is_refused_before_it_costs_the_others(repository):
+    for command in ("git rm -q .gitignore AGENTS.md", "git mv README.md AGENTS.md docs", "git rm -rq .github docs"):
+        assert "is protected. Nothing was changed" in repository.script(command).stderr
+        assert repository.sh("git status --porcelain") == ""
+    repository.ok("git rm -rq src; git mv README.md docs; git rm -q --cached CLAUDE.md; git reset -q --hard")
+    for command in ("git rm -q .github/workflows/ci.yml", "git mv .github/workflows/ci.yml .github/workflows/b.yml"):
+        done = repository.bash(command, verdict="ask")
+        assert done.returncode == 0, done.stderr
+        assert not (repository.workspace / ".github/workflows/ci.yml").exists()
+        repository.sh("git reset -q --hard")
+
+
+def test_a_sparse_checkout_is_the_persons_to_turn_on_and_the_agents_to_widen(repository):
+    assert "Ask the user" in repository.script("git sparse-checkout set src").stderr
+    eventually(lambda: not repository.placeholders())
+    repository.sh("git sparse-checkout set .cedargate .claude .github certs src")
+    repository.ok("git sparse-checkout add docs")
+    assert repository.sh("git status --porcelain; cat docs/guide.md") == "# Guide\n"

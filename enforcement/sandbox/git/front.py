@@ -51,6 +51,7 @@ _COMPARE = {
     "update-index",
 }
 _NO_ALIAS = {*_CONFIGURE, *_COMPARE, "clean", "clone", "init", ""}
+_REMOVES_NOTHING = ("--cached", "-n", "--dry-run", "-h", "--help")
 _MAX_ALIASES = 10
 
 
@@ -110,6 +111,8 @@ class _View:
         git, command = self._git, self._command
         self._refuse_stale()
         self._refuse_patch()
+        self._refuse_removal()
+        self._refuse_sparse()
         proofs = self._proofs() if command.name in _COMPARE and door.exists() else {}
         settings = f"{git.common_dir}/config"
         configures = command.name in _CONFIGURE and self._kinds.get(settings) == READ_ONLY
@@ -165,6 +168,32 @@ class _View:
             raise door.RefusedError(
                 f"Cedargate refused this: the patch changes `{self._git.relative(walled[0])}`, which is protected. "
                 "Nothing was changed. Apply the rest with `--exclude=PATH`, and make that change in a call of its own."
+            )
+
+    def _refuse_removal(self) -> None:
+        """At a file that it cannot remove, `git mv` stops halfway, and `git rm` may go on and report success."""
+        git, command = self._git, self._command
+        if command.name not in {"mv", "rm"} or not self._protected or command.has(*_REMOVES_NOTHING):
+            return
+        words = command.operands + command.paths
+        sources = words[:-1] if command.name == "mv" else words
+        if sources and (walled := self._walled(git.names("ls-files", "--full-name", "--", *sources))):
+            raise door.RefusedError(
+                f"Cedargate refused this: `{git.relative(walled[0])}` is protected. Nothing was changed. "
+                "Leave it out, and name it in a call of its own."
+            )
+
+    def _refuse_sparse(self) -> None:
+        """Turning it on or off rewrites a file of settings, of which git would only say that it is busy."""
+        git, command = self._git, self._command
+        if command.name != "sparse-checkout" or command.has("-h", "--help"):
+            return
+        verb = "".join(command.operands[:1])
+        switches = verb in {"init", "disable"} or (verb == "set" and not git.enabled("core.sparseCheckout"))
+        if switches and kind_at(self._kinds, f"{git.git_dir}/config.worktree") != WRITABLE:
+            raise door.RefusedError(
+                "Cedargate refused this: turning a sparse checkout on or off changes git's protected settings. "
+                "Nothing was changed. Ask the user to run it."
             )
 
     def _walled(self, changes: set[str]) -> list[str]:
