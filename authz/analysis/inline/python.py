@@ -44,7 +44,7 @@ _NAMES = "|".join(sorted({name.rpartition(".")[2] for name in (*_FUNCTIONS, *_ME
 _WORTH_PARSING = re.compile(rf"\b(?:{_NAMES}|{_LOADER.pattern}|exec|eval)(?:\(| \(| as )")
 _JOINS = frozenset({"pathlib.Path", "pathlib.PurePath", "pathlib.PosixPath", "Path", "os.path.join"})
 _UNCHANGED = frozenset(
-    {"str", "os.fspath", "os.path.abspath", "os.path.realpath", "os.path.normpath", "sqlalchemy.text"}
+    {"str", "os.fspath", "os.path.abspath", "os.path.realpath", "os.path.normpath", "sqlalchemy.text", "text"}
 )
 _PATH_KEYWORDS = ("file", "path", "src", "args", "dotenv_path", "dst", "mode")
 
