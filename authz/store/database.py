@@ -45,7 +45,9 @@ class Database:
         self.name = self._file or url.difference_update_query(["password"]).render_as_string()
         self._lock = threading.Lock()
         if self._file:
-            self._engine = create_engine(url, connect_args={"timeout": BUSY_S, "check_same_thread": False})
+            # Each length of an `IN` list is a statement of its own, and a large one.
+            options = {"timeout": BUSY_S, "check_same_thread": False, "cached_statements": 24}
+            self._engine = create_engine(url, connect_args=options)
             event.listen(self._engine, "connect", _configure_sqlite)
         else:
             self._engine = create_engine(url, connect_args=_POSTGRESQL, pool_pre_ping=True, max_overflow=20)
@@ -181,4 +183,5 @@ def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     connection.text_factory = lambda data: data.decode(errors="replace")
     connection.execute("PRAGMA journal_mode=WAL")
     connection.execute("PRAGMA synchronous=NORMAL")
+    connection.execute("PRAGMA cache_size=-512")  # KiB for each connection; the kernel has the pages too
     connection.execute("PRAGMA secure_delete=ON")

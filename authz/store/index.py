@@ -6,7 +6,6 @@ each of the block's records. A filter is then an AND of a few integers, and a co
 The field `grams` is different: its bits are a Bloom filter of the runs of characters in a block's paths.
 """
 
-import json
 import threading
 import zlib
 from collections import defaultdict
@@ -16,6 +15,7 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, select
 
+from authz.store import bodies
 from authz.store.chain import Body
 from authz.store.database import Database
 from authz.store.tables import postings, records
@@ -33,6 +33,7 @@ MARK = "indexed-2"
 
 Under a new name, every index is made anew."""
 
+_DIGITS = "0123456789abcdef"
 _EDGES = ("starts", "ends")
 _MAX_VALUE_LENGTH = 600
 _BATCH = 512
@@ -62,19 +63,17 @@ def edge(field: str, name: str) -> str:
     return name[:EDGE_LENGTH] if field == "starts" else name[-EDGE_LENGTH:]
 
 
-@lru_cache(maxsize=1024)
-def grams(name: str) -> frozenset[tuple[str, int]]:
-    """The values and bits of `grams` that a block has if one of its paths holds this text, in any letter case."""
-    text = name.casefold().encode()
-    hashes = (zlib.crc32(text[start : start + GRAM_LENGTH]) for start in range(len(text) - GRAM_LENGTH + 1))
-    return frozenset((f"{number >> 28:x}", number % BLOCK) for number in hashes)
+def grams(names: Iterable[str]) -> Iterator[tuple[str, int]]:
+    """The values and bits of `grams` that a block has if its paths hold these texts, in any letter case."""
+    texts = [name.casefold().encode() for name in names]
+    runs = {text[end - GRAM_LENGTH : end] for text in texts for end in range(GRAM_LENGTH, len(text) + 1)}
+    return ((_DIGITS[number >> 28], 1 << number % BLOCK) for number in map(zlib.crc32, runs))
 
 
 def _bloom(paths: Iterable[str]) -> defaultdict[str, int]:
     bits: defaultdict[str, int] = defaultdict(int)
-    names = {name for path in paths for name in path.split("/")}
-    for value, position in set().union(*map(grams, names)):
-        bits[value] |= 1 << position
+    for value, bit in grams({name for path in paths for name in path.split("/")}):
+        bits[value] |= bit
     return bits
 
 
@@ -164,7 +163,7 @@ def _terms(row: Any) -> list[tuple[str, str]]:  # noqa: ANN401 - a row
     stored = [("view", view), ("kind", row.kind), ("time", quarter(row.time_us)), ("machine", row.machine)]
     known = [] if row.kind == "outcome" else stored
     try:
-        return known + [(field, str(value)) for field, value in _described(json.loads(row.body)) if value]
+        return known + [(field, str(value)) for field, value in _described(bodies.decoded(row.body)) if value]
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         return known
 

@@ -1,7 +1,6 @@
 """Writing the decision log."""
 
 import itertools
-import json
 import os
 import secrets
 import threading
@@ -9,12 +8,11 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Protocol
 
-import orjson
 from sqlalchemy import Connection, Table, insert, select, update
 
 from authz import clock
 from authz.clock import now_us
-from authz.store import chain
+from authz.store import bodies, chain
 from authz.store.chain import Body, Link, Signer
 from authz.store.database import Database
 from authz.store.tables import approvals, checkpoints, records
@@ -37,14 +35,6 @@ def new_id() -> str:
     return f"{serial >> 8 & 0xFFFF:04x}{serial * _SCATTER & 0xFFFF:04x}{os.urandom(4).hex()}"
 
 
-def _encoded(body: Body) -> str:
-    """Always ASCII. orjson is ten times quicker, but has no escapes, and refuses a file name that is not UTF-8."""
-    try:
-        return orjson.dumps(body).decode("ascii")
-    except (TypeError, UnicodeDecodeError):
-        return json.dumps(body, separators=(",", ":"))
-
-
 class Entry:
     """One transaction: the records, and whatever else must be committed with them or not at all."""
 
@@ -59,7 +49,7 @@ class Entry:
 
     def append(self, kind: str, fields: Body, record_id: str = "") -> None:
         body = {"version": RECORD_VERSION, "id": record_id or new_id(), "kind": kind, "time": self._time, **fields}
-        row, text, salt, seq = chain.columns(body), _encoded(body), os.urandom(16).hex(), self.head.seq + 1
+        row, text, salt, seq = chain.columns(body), bodies.encoded(body), os.urandom(16).hex(), self.head.seq + 1
         digest = chain.digest(chain.preface(salt, row), text)
         self.head = head = Link(seq, chain.link_hash(self._machine, seq, self.head.hash, digest))
         row.update(machine=self._machine, seq=seq, hash=head.hash, salt=salt, digest=digest, body=text)

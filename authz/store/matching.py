@@ -130,10 +130,10 @@ class _Glob:
 
 def _may_hold(connection: Connection, masks: Masks, text: str) -> Masks:
     """Less the blocks in which no path can hold this text."""
-    for value, position in sorted(index.grams(text))[:_MAX_GRAMS]:
+    for value, bit in sorted(index.grams([text]))[:_MAX_GRAMS]:
         if len(masks) <= _FEW_BLOCKS:
             break
-        found = values(connection, dict.fromkeys(masks, 1 << position), "grams", _p.value == value)
+        found = values(connection, dict.fromkeys(masks, bit), "grams", _p.value == value)
         masks = {block: masks[block] for block, _, _ in found}
     return masks
 

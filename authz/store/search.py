@@ -1,6 +1,5 @@
 """Reading the decision log."""
 
-import json
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
 from authz.errors import InputError
-from authz.store import index, matching
+from authz.store import bodies, index, matching
 from authz.store.chain import Body
 from authz.store.database import Database
 from authz.store.tables import records
@@ -112,6 +111,6 @@ def _bodies(connection: Connection, rows: Sequence[Any]) -> list[Body]:
 
 def _parsed(body: str | None) -> Body:
     try:
-        return dict(json.loads(body or ""))
+        return dict(bodies.decoded(body or ""))
     except (ValueError, TypeError, RecursionError):
         return {"damaged": True}
