@@ -20,7 +20,7 @@ from authz.service.excuses import Excuses
 from authz.service.footprint import enabled, footprint, limits
 from authz.service.judge import Case, Judge, Sitting
 from authz.service.tokens import Tokens
-from authz.store import search
+from authz.store import bodies, search
 from authz.store.chain import Body, Signer
 from authz.store.database import Database
 from authz.store.freezes import Freezes
@@ -61,6 +61,7 @@ class Gate:
         self.books = Books(self.log)
         self.judge = Judge(places, self.projects, self.books)
         self._outcomes = Spool(f"{places.state}/outcomes.waiting")
+        self._decision_of = database.finder(search.DECISION_OF_CALL)
         self._gaps = Gaps(self.log)
         self.excuses = Excuses()
         self.hub: Uplink | None = None
@@ -176,14 +177,14 @@ class Gate:
 
     def _log_outcome(self, session: pb.Session, call_id: str, outcome: pb.Outcome) -> None:
         with self.log.entry() as entry:
-            found = search.decision_for(entry.connection, label(session.id), label(call_id))
+            found = self._decision_of(session=label(session.id), call=label(call_id))
             if found is None:
                 return
-            fields = {"decision": found.id, "outcome": "ran" if outcome == pb.OUTCOME_RAN else "failed"}
-            decided = json.loads(found.body)
+            decision, verdict, decided = found[0], found[1], bodies.decoded(found[2])
+            fields = {"decision": decision, "outcome": "ran" if outcome == pb.OUTCOME_RAN else "failed"}
             if decided.get("approval"):
                 approvals.close_repeat(entry.connection, session.id, call_id)
-            elif found.verdict == Verdict.ASK:
+            elif verdict == Verdict.ASK:
                 fields["approver"] = f"{self.user}, at the prompt of {session.host}"
             entry.append("outcome", fields)
             spending.finish(Sheet(self.books, decided["workspace"], entry), name_of(session), call_id)

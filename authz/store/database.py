@@ -122,6 +122,19 @@ class Database:
         statement, shape = str(compiled), itemgetter(*compiled.positiontup or ())
         return lambda rows: self._writer.connection.cursor().executemany(statement, [shape(row) for row in rows])
 
+    def finder(self, query: Select[*tuple[Any, ...]]) -> Callable[..., Sequence[Any] | None]:
+        """Gives the first row of a query inside `write`, through the driver for the same reason."""
+        compiled = query.compile(self._engine)
+        statement, fixed = str(compiled), compiled.params
+        shape = itemgetter(*compiled.positiontup) if compiled.positiontup else dict
+
+        def find(**given: object) -> Sequence[Any] | None:
+            cursor = self._writer.connection.cursor()
+            cursor.execute(statement, shape(fixed | given))
+            return next(iter(cursor.fetchall()), None)
+
+        return find
+
     def replaced(self) -> bool:
         """SQLite would go on writing to a file that no longer has a name."""
         return self._identity() != self._inode

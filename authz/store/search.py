@@ -19,7 +19,7 @@ MAX_PAGE_BYTES = 8 << 20
 
 _c = records.c
 _SHOWN = select(_c.n, _c.id, _c.kind, _c.machine, _c.seq, _c.hash, _c.body)
-_DECISION = (
+DECISION_OF_CALL = (
     select(_c.id, _c.verdict, _c.body)
     .where(_c.call == bindparam("call"), _c.session == bindparam("session"), _c.kind == "decision")
     .order_by(_c.n.desc())
@@ -85,10 +85,6 @@ def where(connection: Connection, *conditions: ColumnElement[bool]) -> list[Body
     """The newest page of the records that meet them and are not pruned."""
     query = _SHOWN.where(_c.kind != "", *conditions).order_by(_c.n.desc()).limit(MAX_PAGE)
     return _bodies(connection, connection.execute(query).all())
-
-
-def decision_for(connection: Connection, session: str, call: str) -> Any:  # noqa: ANN401 - a row, or None
-    return connection.execute(_DECISION, {"session": session, "call": call}).first()
 
 
 def _bodies(connection: Connection, rows: Sequence[Any]) -> list[Body]:

@@ -41,7 +41,10 @@ def test_the_service_decides_searches_exports_prunes_and_verifies(gate):
     denied = gate.check(exec="cat .env é", session={"id": "a\0b"})
     waiting = gate.check(write="AGENTS.md", session={"prompts": False})
     gate.service.answer(waiting.approval, 0, approve=True)
-    assert gate.check(write="AGENTS.md").verdict == pb.VERDICT_ALLOW
+    approved = gate.call(write="AGENTS.md", call={"id": "c1"})
+    assert gate.service.check([approved])[0].verdict == pb.VERDICT_ALLOW
+    gate.service.report(approved.token, "c1", pb.OUTCOME_RAN)
+    assert gate.records()[0]["outcome"] == "ran"
     assert [record["id"] for record in gate.records(verdicts=["deny"], action="read")] == [denied.id]
     assert len(gate.records(path="(?i)**/.ENV", since_us=1, outcome="none")) == 1
     assert denied.id in "".join(
