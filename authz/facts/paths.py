@@ -85,32 +85,40 @@ def named_places(patterns: Iterable[Pattern], home: str) -> frozenset[str]:
     return frozenset(place for place in places if not f"{place}/".startswith(("/dev/", "/proc/")))
 
 
-@watched
-def aliases(watch: Watch, places: frozenset[str], project: str) -> tuple[tuple[str, str], ...]:
+def aliases(places: frozenset[str], project: str) -> tuple[tuple[str, str], ...]:
     """Where links among `places`, and at the top of the project, lead: pairs of target and link.
 
     With `~/.ssh` linked to `~/dotfiles/ssh`, a rule on the first must hold for the second.
     """
-    links = []
-    for directory, names in (_by_directory(places) | {project: None}).items():
-        if os.access(f"{directory}/", os.R_OK):
-            watch.see(directory)
-            links += _links_in(directory, names)
-    return tuple(sorted((os.path.realpath(link), link) for link in links))
-
-
-@lru_cache(maxsize=32)
-def _by_directory(places: frozenset[str]) -> dict[str, frozenset[str] | None]:
-    grouped = groupby(sorted(places, key=os.path.dirname), os.path.dirname)
-    return {directory: frozenset(paths) for directory, paths in grouped}
+    return _among(places) + _at_top(project)
 
 
 @watched
-def _links_in(watch: Watch, directory: str, paths: frozenset[str] | None) -> list[str]:
-    """Among `paths`, or all of its entries. Kept for each directory, as the project's and /tmp change all the time."""
+def _among(watch: Watch, places: frozenset[str]) -> tuple[tuple[str, str], ...]:
+    links = []
+    for directory, paths in _by_directory(places):
+        if os.access(f"{directory}/", os.R_OK):
+            watch.see(directory)
+            links += _links_in(directory, paths)
+    return tuple((os.path.realpath(link), link) for link in links)
+
+
+@lru_cache(maxsize=32)
+def _by_directory(places: frozenset[str]) -> list[tuple[str, tuple[str, ...]]]:
+    grouped = groupby(sorted(places, key=os.path.split), os.path.dirname)
+    return [(directory, tuple(paths)) for directory, paths in grouped]
+
+
+@watched
+def _links_in(watch: Watch, directory: str, paths: tuple[str, ...]) -> list[str]:
+    """Kept for each directory, as /tmp changes all the time."""
     watch.see(directory)
-    if paths is not None:
-        return list(filter(os.path.islink, paths))
-    with suppress(FileNotFoundError), os.scandir(directory) as entries:
-        return [entry.path for entry in entries if entry.is_symlink()]
-    return []
+    return list(filter(os.path.islink, paths))
+
+
+@watched
+def _at_top(watch: Watch, project: str) -> tuple[tuple[str, str], ...]:
+    watch.see(project)
+    with suppress(FileNotFoundError, NotADirectoryError, PermissionError), os.scandir(project) as entries:
+        return tuple(sorted((os.path.realpath(entry.path), entry.path) for entry in entries if entry.is_symlink()))
+    return ()

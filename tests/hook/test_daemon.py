@@ -8,11 +8,13 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from authz.autostart import take_lock
 from authz.wire import MAX_CALL_BYTES
+from hooks.registration import SHIM
 from tests.sandbox.agent import eventually
 from tests.scratch import put
 
@@ -74,6 +76,18 @@ def test_a_missing_interpreter_denies(guarded):
     settings = guarded.workspace / ".claude/settings.local.json"
     settings.write_text(settings.read_text().replace(sys.executable, "/gone"))
     assert guarded.hook(*READ)[0] == "deny"
+
+
+@pytest.mark.parametrize("kept", [[], ["carrier.py"]])
+def test_a_damaged_install_denies(guarded, kept):
+    for name in ("cedargate_shim.py", *kept):
+        put(guarded.root / "damaged/hooks" / name, Path(SHIM).with_name(name).read_text())
+    settings = guarded.workspace / ".claude/settings.local.json"
+    settings.write_text(settings.read_text().replace(os.path.dirname(SHIM), f"{guarded.root}/damaged/hooks"))
+    guarded.stop()
+    verdict, reason = guarded.hook(*READ)
+    assert verdict == "deny"
+    assert "install is damaged" in reason
 
 
 def test_kill_9_under_load_loses_no_answered_decision(guarded):
