@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from authz.analysis.bash.parser import Parser
-from authz.analysis.bash.syntax import For, Redirected, Simple, Text, Word
+from authz.analysis.bash.syntax import For, Parameter, Redirected, Simple, Text, Word
 from authz.redact import redact
 
 _REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)\}|\$\{?([A-Za-z_]\w*)", re.ASCII)
-_NO_ARGUMENT = re.compile(r"(?<![\w-])(?:\w++=\S*|(?:\[\[?|test|echo|printf) [^;&|\n]*)")
+_ACT_ON_NOTHING = frozenset("[ [[ : test true echo printf export declare local readonly typeset".split())  # noqa: SIM905
 _SETTING = re.compile(r"([A-Za-z_]\w*)=", re.ASCII)
 
 
@@ -47,8 +47,22 @@ def _value(name: str, words: list[Word]) -> Value:
 
 
 def lost(text: str, shown: str) -> set[str]:
-    """The variables with a use that is not shown. One that is shown as a program's argument says what that acts on."""
-    return set(_references(text) - _references(shown)) - set(_references(_NO_ARGUMENT.sub("", shown)))
+    """The variables that are used less often in what is shown of a text."""
+    return set(_references(text) - _references(shown))
+
+
+def arguments(parser: Parser) -> set[str]:
+    """The variables that say what some program acts on."""
+    commands = (stage.node.words for stage in parser.stages if isinstance(stage.node, Simple) and stage.node.words)
+    return {
+        part.name
+        for program, *words in commands
+        if parser.text[program.start : program.end] not in _ACT_ON_NOTHING
+        for word in words
+        if not _SETTING.match(parser.text, word.start, word.end)
+        for part in word.parts
+        if isinstance(part, Parameter)
+    }
 
 
 def secret(text: str, names: set[str]) -> set[str]:

@@ -141,25 +141,34 @@ def _shown(text: str, cuts: Sequence[_Cut], start: int, end: int, enough: int = 
 
 
 def _cuts(parser: Parser, budget: Budget, hidden: Hidden) -> list[_Cut]:
-    cuts = [_Cut(start, end) for start, end in parser.inputs if start < end]
-    printed = []
+    cuts, printed = list[_Cut](), []
     for node, *_ in parser.stages:
         if isinstance(node, Simple):
             texts = [_text(word) for word in node.words]
             at = next((at for at, name in enumerate(_names(texts)) if name in _PRINTERS), len(texts))
             printed += node.words[at + 1 :]
             cuts += _arguments(node.words, texts, budget)
-    if printed:
-        # What a command prints is kept if that command, one around it, or a later one in its pipeline keeps it.
-        kept = [(stage.pipeline, stage.end) for stage in parser.stages if _keeps(stage.node)]
-        cuts += _within(parser.text, printed, kept)
     for start, end, inner in parser.nested:
         if start < end and (found := _cuts(inner, budget, hidden)):
             cuts.append(_Cut(start, end, _shown(inner.text, found, 0, len(inner.text))))
+    streamed = [_Cut(start, end) for start, end in parser.inputs if start < end]
+    if printed:
+        # What a command prints is kept if that command, one around it, or a later one in its pipeline keeps it.
+        kept = [(stage.pipeline, stage.end) for stage in parser.stages if _keeps(stage.node)]
+        streamed += _within(parser.text, printed, kept)
     if values := list(carriers.values(parser)):
-        cuts += _carried(parser.text, values, _ordered(cuts), printed, hidden)
-    hidden.anything |= bool(cuts)
-    return _ordered(cuts)
+        cuts += _carried(parser.text, values, _carrying(parser, cuts, streamed), printed, hidden)
+    hidden.anything |= bool(cuts or streamed)
+    return _ordered(cuts + streamed)
+
+
+def _carrying(parser: Parser, given: list[_Cut], streamed: list[_Cut]) -> set[str]:
+    """The variables used in a cut. A word that is only noted in a file, and is an argument too, is no content."""
+    text = parser.text
+    surely, maybe = (carriers.lost(text, _shown(text, _ordered(cuts), 0, len(text))) for cuts in (given, streamed))
+    if maybe and not any(_stores(stage.node) for stage in parser.stages):
+        maybe -= carriers.arguments(parser)
+    return surely | maybe
 
 
 def _ordered(cuts: list[_Cut]) -> list[_Cut]:
@@ -175,10 +184,10 @@ def _within(text: str, words: list[Word], spans: list[tuple[int, int]]) -> list[
 
 
 def _carried(
-    text: str, values: list[carriers.Value], cuts: list[_Cut], printed: list[Word], hidden: Hidden
+    text: str, values: list[carriers.Value], carrying: set[str], printed: list[Word], hidden: Hidden
 ) -> list[_Cut]:
     """The values that reach a cut or a secret's place through a variable, and those that read like a file."""
-    names = carriers.lost(text, _shown(text, cuts, 0, len(text))) | carriers.secret(text, {one.name for one in values})
+    names = carrying | carriers.secret(text, {one.name for one in values})
     feeding = carriers.feeding(text, values, names)
     # Redaction takes these out where they are assigned, and would not know them anywhere else.
     secrets = [one for one in values if redact(setting := f"{one.name}={one.literal}") != setting]
@@ -229,8 +238,10 @@ def _arguments(words: list[Word], texts: list[str], budget: Budget) -> Iterator[
 
 def _keeps(node: Node) -> bool:
     """Whether a command puts what it prints, or what it is fed, into a file or a store of secrets."""
-    if isinstance(node, Simple | Redirected) and any(map(_to_file, node.redirects)):
-        return True
+    return (isinstance(node, Simple | Redirected) and any(map(_to_file, node.redirects))) or _stores(node)
+
+
+def _stores(node: Node) -> bool:
     texts = [_text(word) for word in node.words] if isinstance(node, Simple) else []
     return "--password-stdin" in texts or any(arguments.keeps_input for arguments, _ in _readings(texts))
 

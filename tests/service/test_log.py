@@ -103,6 +103,9 @@ def test_secrets_reach_neither_the_log_nor_the_message(gate, command, secret):
         "cat a.sql; echo 'marrow > b",
         "A='-- the marrow'; echo $A > a.sql",
         'A=marrow; [ -n "$A" ] && B=$A && echo $A > a.sql',
+        "A=marrow; echo $A | docker login -u me --password-stdin; grep $A a.sql",
+        "A=marrow; gh secret set a.sql --body $A; tool $A # sets $A",
+        'A=marrow; echo $A > a.sql; : ${A:?}; B="a $A"; case $A in a) ;; esac',
         "A=marrow; tool --password $A a.sql",
         "API_TOKEN=marrow77; tool $API_TOKEN a.sql",
         'API_TOKEN=marrow77; sh -c "tool $API_TOKEN a.sql"',
@@ -120,7 +123,7 @@ def test_contents_do_not_reach_the_log(gate, command):
     "option",
     [
         *("mysql -p", "mariadb-dump -p", "mongosh -p", "redis-cli -a", "sshpass -p", "sqlcmd -P", "curl -ume:"),
-        *("7z x a.7z -p", "zip -P", "unzip -P", "docker login -p"),
+        *("7z x a.7z -p", "zip -P", "unzip -P", "docker login -p", "mysql -BNp", "ldapsearch -w"),
     ],
 )
 def test_a_password_attached_to_its_option_is_not_read_as_more_options(gate, option):
