@@ -74,7 +74,10 @@ def _link(path: str, cwd: str) -> str | None:
 
 
 def named_places(patterns: Iterable[Pattern], home: str) -> frozenset[str]:
-    """The fixed paths that patterns from home or the root start with, and the directories on the way to them."""
+    """The fixed paths that patterns from home or the root start with, and the directories on the way to them.
+
+    One that ends in `/` stands for the files at the top of a directory that a pattern from home names.
+    """
     places = set()
     for pattern in patterns:
         if pattern.base in {Base.HOME, Base.ROOT} and (literal := _LITERAL_PREFIX.match(pattern.text)):
@@ -82,13 +85,15 @@ def named_places(patterns: Iterable[Pattern], home: str) -> frozenset[str]:
             for name in literal[0].split("/")[1:]:
                 path += f"/{name}"
                 places.add(path)
+            if pattern.base is Base.HOME and literal[0]:
+                places.add(f"{path}/")
     return frozenset(place for place in places if not f"{place}/".startswith(("/dev/", "/proc/")))
 
 
 def aliases(places: frozenset[str], project: str) -> tuple[tuple[str, str], ...]:
     """Where links among `places`, and at the top of the project, lead: pairs of target and link.
 
-    With `~/.ssh` linked to `~/dotfiles/ssh`, a rule on the first must hold for the second.
+    With `~/.ssh` linked to `~/dotfiles/ssh`, or a key in it to a file there, the rules hold at both ends.
     """
     return _among(places) + _at_top(project)
 
@@ -100,7 +105,8 @@ def _among(watch: Watch, places: frozenset[str]) -> tuple[tuple[str, str], ...]:
         if os.access(f"{directory}/", os.R_OK):
             watch.see(directory)
             links += _links_in(directory, paths)
-    return tuple((os.path.realpath(link), link) for link in links)
+    # A directory that is linked into a protected one, such as a plugin under development, stays its owner's project.
+    return tuple(pair for pair in _targets(watch, links) if pair[1] in places or not os.path.isdir(pair[0]))
 
 
 @lru_cache(maxsize=32)
@@ -113,12 +119,24 @@ def _by_directory(places: frozenset[str]) -> list[tuple[str, tuple[str, ...]]]:
 def _links_in(watch: Watch, directory: str, paths: tuple[str, ...]) -> list[str]:
     """Kept for each directory, as /tmp changes all the time."""
     watch.see(directory)
-    return list(filter(os.path.islink, paths))
+    return _every_link(directory) if f"{directory}/" in paths else list(filter(os.path.islink, paths))
 
 
 @watched
 def _at_top(watch: Watch, project: str) -> tuple[tuple[str, str], ...]:
     watch.see(project)
-    with suppress(FileNotFoundError, NotADirectoryError, PermissionError), os.scandir(project) as entries:
-        return tuple(sorted((os.path.realpath(entry.path), entry.path) for entry in entries if entry.is_symlink()))
-    return ()
+    return tuple(_targets(watch, _every_link(project)))
+
+
+def _every_link(directory: str) -> list[str]:
+    with suppress(FileNotFoundError, NotADirectoryError, PermissionError), os.scandir(directory) as entries:
+        return sorted(entry.path for entry in entries if entry.is_symlink())
+    return []
+
+
+def _targets(watch: Watch, links: list[str]) -> list[tuple[str, str]]:
+    for link in links:
+        # It may lead through other links. One that loops, or cannot be followed, leads nowhere.
+        with suppress(OSError):
+            watch.see(link)
+    return [(os.path.realpath(link), link) for link in links]

@@ -117,7 +117,7 @@ class Walls:
 
     def _gather(self) -> list[str]:
         """Step 1. Returns the named paths at which there is nothing."""
-        ground, rights = self._ground, self._rights
+        ground, rights, project = self._ground, self._rights, self._ground.site.project
         for border, paths in self.borders.items():
             if border is CLOSED:
                 self._kinds |= dict.fromkeys(paths, Kind.HIDDEN)
@@ -131,6 +131,7 @@ class Walls:
         if repository := rights.repository:
             named |= {repository, *(repository + name[4:] for name in relative if name.startswith(".git/"))}
             named |= self.disk.matches(f"{glob.escape(repository)}/worktrees/*/*")
+        self._links += [link for _, link in ground.aliases if within(link, ground.home) and not within(link, project)]
         absent = []
         for path in named:
             parent, name = os.path.split(path)

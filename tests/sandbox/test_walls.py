@@ -171,6 +171,12 @@ def test_new_secrets_and_policy_edits_apply_to_the_next_command(agent):
         assert agent.script(command).returncode == 1, command
 
 
+def test_a_file_that_is_linked_into_a_protected_directory_is_masked_where_it_lies(agent):
+    agent.sh("mkdir -p ~/dotfiles/aws; cd ~/dotfiles/aws; echo seen > notes; mv ~/.aws/credentials work")
+    agent.sh("ln -s ../dotfiles/aws/work ~/.aws/credentials")
+    assert agent.script("cat ~/dotfiles/aws/*").stdout == "seen\n"
+
+
 def test_walls_are_shared_only_by_commands_whose_new_paths_make_no_difference(agent):
     attempt = put(agent.temp / "attempt.sh", "mkdir -p .github/other")
 

@@ -70,6 +70,15 @@ def test_a_protected_place_that_is_a_link_protects_its_target(gate):
     assert gate.verdict(write="docs/rules.txt") == "deny"
 
 
+def test_so_does_a_file_that_is_linked_into_one_and_a_chain_that_is_turned(gate):
+    gate.sh("mkdir ~/dotfiles envs; touch ~/dotfiles/work envs/a envs/b; ln -sf ../dotfiles/work ~/.aws/credentials")
+    gate.sh("ln -s a envs/current; ln -s envs/current .env.local; ln -s loop loop; sleep 0.2")
+    paths = "~/dotfiles/work", "~/dotfiles/other", "envs/a", "envs/b"
+    assert [gate.verdict(read=path) for path in paths] == ["deny", "allow", "deny", "allow"]
+    gate.sh("ln -sfn b envs/current")
+    assert [gate.verdict(read=path) for path in paths] == ["deny", "allow", "allow", "deny"]
+
+
 def test_a_link_loop_and_an_undecodable_name_get_an_answer(gate):
     (gate.workspace / "loop").symlink_to("loop")
     assert gate.verdict(read="loop/.env") == "deny"
