@@ -4,7 +4,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -207,10 +207,7 @@ def replay(  # noqa: PLR0913 - options
                 terminal.emit(flip)
     if not as_json:
         tally.print()
-    present = None
-    with suppress(PolicyError):
-        present = read_candidate() if candidate.project else None
-    run.notices.update(run.loosened(present), [MALFORMED] * bool(history.malformed))
+    run.notices.update(run.loosened(read_candidate), [MALFORMED] * bool(history.malformed))
     for notice in sorted(run.notices):
         terminal.say(f"cedargate: {notice}", error=True)
     skipped = f" {run.skipped} more were not decided by rules." * bool(run.skipped)

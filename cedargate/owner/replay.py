@@ -63,13 +63,15 @@ class Replay:
         self.notices: set[str] = set()
         self._latest: dict[tuple[str, ...], str] = {}
 
-    def loosened(self, present: Candidate | None) -> set[str]:
-        """What may allow more than the `present` policy or each workspace's latest, even if no call shows it."""
+    def loosened(self, read_present: Callable[[], Candidate]) -> set[str]:
+        """What may allow more than the present policy or each workspace's latest, even if no call shows it."""
         found: set[str] = set()
-        if present:
-            for profile in ("", *present.profiles):
-                with suppress(PolicyError):
+        try:
+            if self._candidate.project and (present := read_present()).layers[-1].texts:
+                for profile in ("", *set(present.profiles) & set(self._candidate.profiles)):
                     found.update(loosenings(present.compiled(profile), self._compiled(profile)))
+        except PolicyError as error:
+            found.add(f"the present rules cannot be compared with the candidate's: {error}")
         for version in set(self._latest.values()) - {self._version}:
             try:
                 profiles = Candidate(self._past(version, "").files, "", "").profiles

@@ -38,7 +38,7 @@ def settle(call: OpenCall, outcome: str, unwatched: list[str]) -> None:
     confirmed = outcome != UNCONFIRMED
     call.seen = {path: seen for path, seen in changed(call).items() if confirmed or seen.alone}
     if not confirmed:
-        call.notes.append("The host never said that this call ran. These changes came after it, and may be anyone's.")
+        call.notes.append("No word of this call's end came in time. These changes came after it, and may be anyone's.")
     elif (seconds := (now_us() - call.started_us) // 1_000_000) >= _LONG_S:
         call.notes.append(f"The call took {seconds} s, a prompt included. An edit that you saved meanwhile is in here.")
     if any(not seen.alone and not seen.shared_with for seen in call.seen.values()):

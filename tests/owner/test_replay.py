@@ -142,6 +142,8 @@ def test_so_does_a_wider_role_and_a_rule_that_is_newer_than_the_last_call(gate, 
     assert "`lead` gains someone" in cli("policy", "replay", candidate, "--fail-on-looser", expect=1).said
     (candidate / "policies/extra.cedar").unlink()
     assert "the forbid `unmet`" in cli("policy", "replay", candidate, "--fail-on-looser", expect=1).said
+    gate.policy("forbid (", "broken.cedar")
+    assert "cannot be compared" in cli("policy", "replay", candidate, "--fail-on-looser", expect=1).said
 
 
 @pytest.mark.parametrize(
