@@ -1,5 +1,6 @@
 """Where the time of a check goes, and how often the cache answers: the service in this process, without gRPC."""
 
+import gc
 import time
 from collections import Counter
 from contextlib import ExitStack
@@ -51,6 +52,9 @@ def _column(service, batches):
 def profile(places, calls, batch):
     """`calls` turns requests into messages."""
     service, requests, count = gate.Gate(places, Database.local(places.state)), _workload.requests(), 2000
+    # As in the daemon, or a collection of this process's objects is charged to whichever part sets it off.
+    gc.freeze()
+    gc.set_threshold(20_000)
     for state in ("From cold", "After that"):
         with (
             patch.object(Engine, "answer", autospec=True, side_effect=Engine.answer) as answer,
