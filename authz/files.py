@@ -72,7 +72,10 @@ class Watch:
         return taken
 
     def unchanged(self) -> bool:
-        return list(map(stamp, self.stamps)) == list(self.stamps.values())
+        try:
+            return list(map(stamp, self.stamps)) == list(self.stamps.values())
+        except OSError:
+            return False
 
     def current(self) -> bool:
         return self._settled and self.unchanged()

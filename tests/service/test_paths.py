@@ -75,8 +75,10 @@ def test_so_does_a_file_that_is_linked_into_one_and_a_chain_that_is_turned(gate)
     gate.sh("ln -s a envs/current; ln -s envs/current .env.local; ln -s loop loop; sleep 0.2")
     paths = "~/dotfiles/work", "~/dotfiles/other", "envs/a", "envs/b"
     assert [gate.verdict(read=path) for path in paths] == ["deny", "allow", "deny", "allow"]
-    gate.sh("ln -sfn b envs/current")
+    gate.sh("ln -sfn b envs/current; sleep 0.2")
     assert [gate.verdict(read=path) for path in paths] == ["deny", "allow", "allow", "deny"]
+    gate.sh("ln -sfn current envs/current")
+    assert gate.verdict(read="envs/b") == "allow", "a chain that has become a loop stops nothing else"
 
 
 def test_a_link_loop_and_an_undecodable_name_get_an_answer(gate):
