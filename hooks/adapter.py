@@ -33,6 +33,9 @@ class Invocation(NamedTuple):
     confined: str = ""
     """For a host that is in the sandbox as a whole: its workspace. Its events may be forged, so they grant nothing."""
 
+    late: bool = False
+    """The report of a call that reached no daemon at the time."""
+
     def parsed(self, model: type[M]) -> M:
         """Raises InputError, which quotes nothing from the payload."""
         try:

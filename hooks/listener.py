@@ -15,6 +15,7 @@ from typing import cast
 from authz.autostart import socket_path
 from hooks.adapter import Invocation, Reply
 from hooks.registration import Phase, Scope
+from hooks.rescue import LATE
 
 THREADS = 32
 IDLE_S = 10
@@ -74,6 +75,8 @@ def answered(answer: Callable[[Invocation], Reply], request: bytes, confined: st
     head, _, payload = request.partition(b"\0\0")
     host, scope, phase, cwd, *variables = head.decode(errors="replace").split("\0")
     environment = dict(variable.partition("=")[::2] for variable in variables)
-    reply = answer(Invocation(host, cast("Scope", scope), cast("Phase", phase), cwd, environment, payload, confined))
+    late = phase == LATE
+    when = "after" if late else cast("Phase", phase)
+    reply = answer(Invocation(host, cast("Scope", scope), when, cwd, environment, payload, confined, late))
     parts = (str(reply.status), reply.stdout, reply.stderr)
     return "".join(part.replace("\0", "") + "\0" for part in parts).encode(errors="replace")

@@ -21,7 +21,7 @@ from hooks import calls, confining, hosts, recording
 from hooks.adapter import Adapter, Invocation, Reply
 from hooks.briefing import briefing
 from hooks.calls import ToolCall
-from hooks.rescue import LATE_VARIABLE, NOTED
+from hooks.rescue import NOTED
 
 
 class Relay:
@@ -44,7 +44,7 @@ class Relay:
                 return self._before(adapter, invocation)
             call = _parse(adapter, invocation)
             event = recording.event(adapter.name, invocation, call, self._token(adapter, invocation, call))
-            if LATE_VARIABLE in invocation.environment and invocation.phase == "after":
+            if invocation.late:
                 # Only the outcome: whatever has changed on disk by now may be a person's work.
                 self._report(event.token, call)
                 return Reply()

@@ -15,7 +15,8 @@ from enforcement.sandbox.order import is_inside
 
 ATTEMPTS = 3
 LATE_S = 300
-LATE_VARIABLE = "CEDARGATE_LATE"
+LATE = "late"
+"""In place of the phase `after`, for a report that its host no longer waits for."""
 
 NOTED = ("prompt", "rest")
 """Phases that decide nothing. A failure there must not keep the user from speaking, or the agent from stopping."""
@@ -54,7 +55,7 @@ def _report_late(directory: str, request: bytes, exchange: Callable[[str, bytes]
         os.chdir(directory)
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         signal.alarm(LATE_S)
-        request = request.replace(b"\0\0", f"\0{LATE_VARIABLE}=1\0\0".encode(), 1)
+        request = request.replace(b"\0after\0", f"\0{LATE}\0".encode(), 1)
         while True:
             exchange("hook.sock", request)
             time.sleep(0.5)
