@@ -20,7 +20,6 @@ GOVERNANCE = ("approve", "grant", "launch", "transition", "rollback", "request")
 
 _GROUPS = dict.fromkeys(["write", "delete"], "change") | dict.fromkeys(GOVERNANCE, "govern")
 _CLAIMED = frozenset(("Zone", name) for name in ("leased", "deletable", "locked"))
-_APPROVAL = frozenset(["approved", "approver", EVERYTHING])
 _PERMIT_ALL = "permit (principal, action, resource);"
 
 
@@ -87,7 +86,7 @@ class Layer:
         first = self._evaluate(positions, agent, query, context, schema)
         if first.verdict is Verdict.ALLOW or context.approver or any(c.rule and c.failure for c in first.causes):
             return first
-        if all(self.rules[position].reads.isdisjoint(_APPROVAL) for position in positions):
+        if not any(self.rules[n].heeds_approval or EVERYTHING in self.rules[n].reads for n in positions):
             return first
         someone = Human("", approver_roles(cause.rule for cause in first.causes) | self._permit_roles)
         approved = self._evaluate(positions, agent, query, context._replace(approver=someone), schema)

@@ -52,6 +52,10 @@ class Rule:
     def reason(self) -> str:
         return self.annotations.get("reason", "")
 
+    @property
+    def heeds_approval(self) -> bool:
+        return not self.reads.isdisjoint(("approved", "approver"))
+
 
 @lru_cache(maxsize=4)
 def parse_schema(text: str) -> cedarpy.Schema:

@@ -156,7 +156,7 @@ class Gate:
         found.write = self.dry_run(probe).decision.verdict
         for layer in ground.policy.engine.layers:
             for rule in (rule for rule in layer.rules if not rule.permits):
-                asks = {"approved", "approver"} & rule.reads and not session.profile
+                asks = rule.heeds_approval and not session.profile
                 group = found.observes if layer.observing else found.asks if asks else found.denies
                 group.append(wording.rule_of(Cause(layer.name, rule)))
         return found

@@ -42,8 +42,7 @@ def rewriting(case: Case) -> list[Rule]:
 
 
 def message(case: Case, verdict: Verdict, record_id: str) -> str:
-    if verdict is Verdict.ALLOW:
-        return ""
+    """For any verdict but an allow, which is silent."""
     decision = f" (decision {record_id})" if record_id else ""
     if case.failure:
         return f"Cedargate denied this call{decision}: {case.failure}"

@@ -77,15 +77,11 @@ def spend(case: Case, sheet: Sheet, ticket: Ticket | None) -> None:
         sheet.put(lock)
 
 
-def heavy_jobs(sheet: Sheet, holder: str, call_id: str = "") -> list[Lock]:
-    """Those of one call, or with none of any."""
-    own = (lock for lock in sheet.live(Lock) if lock.holder == holder and lock.call)
-    return [lock for lock in own if label(call_id) in {"", lock.call}]
-
-
-def finish(sheet: Sheet, holder: str, call_id: str = "") -> None:
-    for lock in heavy_jobs(sheet, holder, call_id):
-        sheet.put(lock.but(ended="the call has ended"))
+def finish(sheet: Sheet, holder: str, call_id: str) -> None:
+    """End the heavy job of a call."""
+    for lock in sheet.live(Lock):
+        if lock.holder == holder and lock.call and lock.call == label(call_id):
+            sheet.put(lock.but(ended="the call has ended"))
 
 
 def rest(books: Books, workspace: str, holder: str, *, left: bool) -> None:

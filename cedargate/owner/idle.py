@@ -29,14 +29,14 @@ def idle(rules: Sequence[Rule], enforced: Sequence[Rule]) -> Iterator[tuple[Rule
     """Each of `rules` that never fires, and why. `enforced` are all the rules that can overrule one."""
     claims = {rule: claims_of(rule) for rule in {*rules, *enforced}}
     keys = {rule: {json.dumps(claim) for claim in found} for rule, found in claims.items()}
-    forbids = [rule for rule in enforced if not rule.permits and not {"approved", "approver"} & rule.reads]
+    forbids = [rule for rule in enforced if not rule.permits and not rule.heeds_approval]
     for rule in rules:
         if cause := _impossible(rule, claims[rule]):
             yield rule, cause
             continue
         if _beyond_calls(rule):
             continue
-        for other in forbids if rule.permits or {"approved", "approver"} & rule.reads else ():
+        for other in forbids if rule.permits or rule.heeds_approval else ():
             if other is not rule and keys[other] <= keys[rule] and set() < _actions(rule) <= _actions(other):
                 yield rule, f"`{other.id}` ({other.path}:{other.line}) denies all that it covers"
                 break

@@ -42,8 +42,7 @@ def _approver(rule: Rule) -> str:
 
 
 def _holds_as(new: Rule, old: Rule) -> bool:
-    asks = {"approved", "approver"} & new.reads
-    return _covers(new, old) and (not asks or _approver(old) in {"", _approver(new)})
+    return _covers(new, old) and (not new.heeds_approval or _approver(old) in {"", _approver(new)})
 
 
 def _covers(wide: Rule, narrow: Rule) -> bool:
